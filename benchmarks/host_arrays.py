@@ -89,8 +89,6 @@ def by_cupy(x: Array, reference: Array) -> tuple[float, float]:
 def time_ours(x: Array, reference: Array, right: Array, **options: Any) -> float:
     """Return the time of a call that allocates its output, as the peers' do."""
     compressor = pulsecomp.Compressor(reference, normalize="none", **options)
-    for _ in range(min(1 + (1 << 26) // x.size, 100)):  # the planner settles over this many
-        compressor(x)
     time_taken = seconds(lambda: compressor(x), warm=0.1)
     if not np.linalg.norm(compressor(x)[-1] - right) < 4e-6 * np.linalg.norm(right):
         raise SystemExit(f"wrong result with {options}")

@@ -59,7 +59,6 @@ struct Plan {
 
     Method method = Method::automatic;
     std::size_t threads = 1;
-    bool thorough = false;    ///< The job is long enough to repay slow planning.
     bool low_latency = false; ///< Batches are small, and someone waits for each.
     bool resident = false;
 
@@ -72,7 +71,7 @@ struct Plan {
 };
 
 /// The outputs to take from each FFT of `size` points. Where it adds no FFT, that is a multiple of
-/// four, which keeps segments aligned for FFTW and for the GPU's 32-byte sectors.
+/// four, which keeps segments aligned for the GPU's 32-byte sectors.
 inline std::size_t hop_for(const Plan& plan, std::size_t size) {
     const std::size_t longest = size - plan.taps.length + 1;
     const std::size_t aligned = longest & ~std::size_t{3};

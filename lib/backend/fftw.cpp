@@ -71,13 +71,12 @@ fftwf_plan measured_plan(MakePlan plan) {
     return measured;
 }
 
-/// With `pitch` 1 the plan is out of place, and otherwise in place.
-fftwf_plan cached_plan(int size, Direction direction, bool thorough, int columns, int pitch) {
-    static auto& plans = *new std::map<std::tuple<int, Direction, bool, int, int>, fftwf_plan>;
+fftwf_plan cached_plan(int size, Direction direction, bool thorough) {
+    static auto& plans = *new std::map<std::tuple<int, Direction, bool>, fftwf_plan>;
     const PlannerLock lock;
-    fftwf_plan& plan = plans[{size, direction, thorough, columns, pitch}];
+    fftwf_plan& plan = plans[{size, direction, thorough}];
     if (plan == nullptr) {
-        const AlignedSamples in(static_cast<std::size_t>(size) * pitch);
+        const AlignedSamples in(size);
         const AlignedSamples out(size);
         // gr-fft leaves its own thread count behind, and our threads are our own.
         const int their_threads = fftwf_planner_nthreads();
@@ -85,9 +84,8 @@ fftwf_plan cached_plan(int size, Direction direction, bool thorough, int columns
             fftwf_plan_with_nthreads(1);
         }
         const auto make = [&](unsigned flags) {
-            return fftwf_plan_many_dft(1, &size, columns, as_fftw(in.data()), nullptr, pitch, 1,
-                                       as_fftw(pitch == 1 ? out.data() : in.data()), nullptr, pitch,
-                                       1, static_cast<int>(direction), flags);
+            return fftwf_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()),
+                                     static_cast<int>(direction), flags);
         };
         plan = thorough ? measured_plan(make) : make(FFTW_ESTIMATE);
         if (their_threads != 1) {
@@ -131,19 +129,10 @@ void AlignedSamples::Free::operator()(Sample* samples) const {
 }
 
 Fft::Fft(std::size_t size, Direction direction, bool thorough)
-    : Fft(size, direction, thorough, 1, 1) {}
-
-Fft::Fft(std::size_t size, Direction direction, bool thorough, std::size_t columns,
-         std::size_t pitch)
-    : plan_(cached_plan(static_cast<int>(size), direction, thorough, static_cast<int>(columns),
-                        static_cast<int>(pitch))) {}
+    : plan_(cached_plan(static_cast<int>(size), direction, thorough)) {}
 
 void Fft::operator()(const Sample* in, Sample* out) const {
     fftwf_execute_dft(plan_, as_fftw(in), as_fftw(out));
-}
-
-bool Fft::aligned(const void* samples) {
-    return fftwf_alignment_of(static_cast<float*>(const_cast<void*>(samples))) == 0;
 }
 
 void fft(std::vector<std::complex<double>>& values) {

@@ -38,15 +38,11 @@ enum class Direction { forward = -1, inverse = 1 };
 class Fft {
 public:
     /// One contiguous transform, out of place. `thorough` plans by measuring, which takes about
-    /// 0.1 s and pays from 4,096 points up.
+    /// 0.1 s.
     Fft(std::size_t size, Direction direction, bool thorough);
-    /// Transforms `columns` neighbouring columns in place, down rows that lie `pitch` apart.
-    Fft(std::size_t size, Direction direction, bool thorough, std::size_t columns,
-        std::size_t pitch);
 
-    /// Both pointers must satisfy aligned().
+    /// Both pointers must be aligned for FFTW.
     void operator()(const Sample* in, Sample* out) const;
-    static bool aligned(const void* samples);
 
 private:
     fftwf_plan_s* plan_;

@@ -72,6 +72,7 @@ struct MapPlan {
 
     std::size_t slots = 1;
     std::size_t threads = 1;
+    bool thorough = false; ///< The job is long enough to repay FFTW's slow planning.
 
     std::size_t cells() const { return rows * columns; }
     std::size_t pulses_in(std::size_t count) const { return rows + (count - 1) * step; }

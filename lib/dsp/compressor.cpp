@@ -13,10 +13,6 @@ namespace {
 using backend::Seconds;
 
 constexpr std::size_t kept_shapes = 4;
-/// Samples after which FFTW's slower planning has paid for itself. Someone who sends a pulse at a
-/// time is spared the pause, and would gain little.
-constexpr std::uint64_t long_use = std::uint64_t{1} << 26;
-constexpr std::size_t long_job = std::size_t{1} << 19;
 /// Samples of a job on which "auto" times each device.
 constexpr std::size_t race_samples = std::size_t{1} << 25;
 
@@ -36,7 +32,6 @@ class Compressor::Impl {
         Route gpu;
         /// What "auto" settled on; it has not while this is automatic.
         Device::Kind winner = Device::Kind::automatic;
-        std::uint64_t cpu_samples = 0;
         Seconds cpu_time{0};
         Seconds fastest_call = Seconds::max();
 
@@ -70,7 +65,6 @@ public:
         }
         const Seconds time = time_of([&] { job.run(*route.pipeline, route.plan, in, out); });
         if (!on_gpu) {
-            prepared.cpu_samples += job.work();
             prepared.cpu_time += time;
             prepared.fastest_call = std::min(prepared.fastest_call, time);
         }
@@ -143,13 +137,8 @@ private:
     }
 
     const Route& cpu_route(const ArrayJob& job, Prepared& prepared) {
-        const bool thorough =
-            expected_ >= long_use ||
-            (job.work() >= long_job && prepared.cpu_samples + job.work() >= long_use);
-        if (!prepared.cpu.pipeline || (thorough && !prepared.cpu.plan.thorough)) {
-            backend::Plan plan = job.cpu_plan();
-            plan.thorough = thorough;
-            prepared.cpu = make_route(job, plan, nullptr);
+        if (!prepared.cpu.pipeline) {
+            prepared.cpu = make_route(job, job.cpu_plan(), nullptr);
         }
         return prepared.cpu;
     }
@@ -198,7 +187,7 @@ private:
     bool gpu_may_pay(const ArrayJob& job, const Prepared& prepared) const {
         const Seconds set_up(backend::cuda::started() ? 0.002 : 0.5);
         const Seconds quickest_launch(options.resident ? 5e-6 : 12e-6);
-        const Seconds per_sample(3e-9 /
+        const Seconds per_sample(1.5e-9 /
                                  static_cast<double>(backend::cpu::thread_count(options.threads)));
         const Seconds to_come =
             per_sample * static_cast<double>(std::max<std::uint64_t>(job.work(), expected_));
@@ -218,7 +207,6 @@ private:
         prepared.winner = Device::Kind::cpu;
         try {
             const Seconds gpu_time = time_on(gpu_route(job, prepared));
-            prepared.cpu_samples = long_use;
             if (gpu_time < time_on(cpu_route(job, prepared))) {
                 prepared.winner = Device::Kind::cuda;
             }

@@ -64,13 +64,11 @@ MapRunner::Route& MapRunner::route_for(const Job& job, Device::Kind kind) {
     Route& route = gpu ? gpu_ : cpu_;
     // After this long, FFTW's slower planning pays for itself.
     const bool thorough = !gpu && cpu_time_ + cpu_estimate(job) > Seconds(0.25);
-    if (thorough && route.plan.compress && !route.plan.compress->thorough) {
+    if (thorough && route.plan.compress && !route.plan.thorough) {
         route.pipeline.reset();
     }
     if (replan(route, job, std::size_t{1} << (gpu ? 21 : 18), gpu ? 3 : 2)) {
-        if (route.plan.compress) {
-            route.plan.compress->thorough = thorough;
-        }
+        route.plan.thorough = thorough;
         route.pipeline = std::make_unique<Pipeline>(
             gpu ? make_gpu_stage(route.plan, taps_, options_, false) : nullptr,
             [this, &route] { return make_cpu_stage(route.plan, taps_); }, route.plan.slots,

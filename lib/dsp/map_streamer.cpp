@@ -65,7 +65,7 @@ MapStreamer::make_route(std::shared_ptr<const MapDesign::Tuning> tuning,
                         const Options& options) const {
     auto route = std::make_unique<Route>();
     route->plan = design_.plan(*tuning, batch_intervals_, map_slots);
-    route->plan.compress->thorough = true;
+    route->plan.thorough = true;
     Stages stages = make_stages(route->plan, tuning->taps, options, *monitor_);
     const std::size_t bytes = map_slots * slot_report_bytes(route->plan);
     route->reports.reset(static_cast<std::byte*>(::operator new(bytes, report_alignment)),

@@ -32,7 +32,6 @@ backend::Plan stream_plan(const StreamLayout& layout, const backend::Taps& taps,
     backend::Plan plan = make_plan(taps.shape, options, layout.gate.stop - layout.gate.start);
     plan.channels = options.channels;
     plan.stream = layout.continuous;
-    plan.thorough = true;
     plan.low_latency = wants_low_latency(options);
 
     std::size_t items = layout.usual_items;

@@ -149,7 +149,6 @@ void Streamer::tune_for_brief_stream(std::size_t samples) {
     backend::Plan plan = tuning_.plan;
     plan.taps = taps->shape;
     plan.bins = samples;
-    plan.thorough = false;
     brief_ = {taps, plan,
               std::make_shared<Pipeline>(nullptr, make_cpu_stage(plan, *taps), plan.slots, options_,
                                          monitor_)};

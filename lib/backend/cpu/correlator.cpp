@@ -6,47 +6,40 @@
 #include <volk/volk.h>
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <span>
 
 namespace pulsecomp::backend::cpu {
 namespace {
 
-/// Enough FFT points to outweigh the cost of claiming a piece.
-constexpr std::size_t points_per_piece = 8192;
+/// A piece has enough FFT points to outweigh the cost of claiming it. Where the work allows, it has
+/// more, since only its first segment's input comes unannounced.
+constexpr std::size_t least_piece = 8192;
+constexpr std::size_t most_piece = 65536;
+/// Past this, fetching a segment early would push the one in hand out of the cache.
+constexpr std::size_t most_to_prefetch = 32768;
 
-/// FFTW's first pass strides, and a ring's lines are cold, so the hardware fetches them too late.
-void prefetch(const void* memory, std::size_t bytes) {
-    constexpr std::size_t line = 64;
-    for (std::size_t at = 0; at < bytes; at += line) {
-        __builtin_prefetch(static_cast<const std::byte*>(memory) + at, 0, 2);
-    }
-}
-
-std::size_t scratch_samples(const Plan& plan, const Transform& transform) {
-    return transform.buffer_size() * (plan.presum > 1 ? 6 : 2) + transform.pitch();
+std::size_t scratch_buffers(const Plan& plan) {
+    return 2 + (plan.taps.bank > 1 ? 1 : 0) + (plan.presum > 1 ? 3 : 0);
 }
 
 } // namespace
 
 Correlator::Correlator(const Plan& plan)
-    : plan_(plan), transform_(Transform::choose(plan), plan.thorough),
-      hop_(hop_for(plan, transform_.shape().size())) {
+    : plan_(plan), transform_(Transform::choose(plan)), hop_(hop_for(plan, transform_.size())) {
     check_host_memory("compression on the CPU", info().host_bytes);
-    const std::size_t size = transform_.buffer_size();
+    const std::size_t size = transform_.size();
     const std::size_t summing = plan.presum > 1 ? size : 0;
     for (std::size_t worker = 0; worker < plan.threads; ++worker) {
-        scratch_.push_back({AlignedSamples(size), AlignedSamples(size),
-                            AlignedSamples(transform_.pitch()), AlignedSamples(summing),
-                            AlignedSamples(summing), AlignedSamples(2 * summing)});
+        scratch_.push_back({AlignedSamples(size), AlignedSamples(plan.taps.bank > 1 ? size : 0),
+                            AlignedSamples(size), AlignedSamples(2 * summing),
+                            AlignedSamples(summing)});
     }
     // VOLK picks each kernel on first use, without a lock.
     static const bool picked = [] {
         Sample z;
         float x = 0;
         volk_32fc_x2_multiply_32fc(&z, &z, &z, 1);
-        volk_32fc_x2_multiply_conjugate_32fc(&z, &z, &z, 1);
         volk_32fc_magnitude_32f(&x, &z, 1);
         volk_32fc_magnitude_squared_32f(&x, &z, 1);
         return true;
@@ -57,21 +50,20 @@ Correlator::Correlator(const Plan& plan)
 StageInfo Correlator::info() const {
     const std::size_t most_busy =
         plan_.slots * plan_.channels * plan_.rows * plan_.taps.bank * ceil_div(plan_.bins, hop_);
-    const std::size_t samples =
-        (plan_.taps.count() + 1) * transform_.buffer_size() +
-        std::min(plan_.threads, most_busy) * scratch_samples(plan_, transform_);
+    const std::size_t buffers =
+        plan_.taps.count() + 1 + std::min(plan_.threads, most_busy) * scratch_buffers(plan_);
     return {{Device::Kind::cpu},
             fmt::format("CPU, {} thread{}", plan_.threads, plan_.threads == 1 ? "" : "s"),
-            fmt::format("fftw {}", transform_.shape().size()),
+            fmt::format("simd {}", transform_.size()),
             hop_,
-            samples * sizeof(Sample),
+            buffers * transform_.size() * sizeof(Sample),
             0};
 }
 
 std::function<void()> Correlator::retune(const Taps& taps) {
-    const std::size_t size = transform_.buffer_size();
+    const std::size_t size = transform_.size();
     auto spectra = std::make_shared<AlignedSamples>(taps.shape.count() * size);
-    for_each_spectrum(taps, transform_.shape().size(), [&](std::size_t index, const auto& natural) {
+    for_each_spectrum(taps, size, [&](std::size_t index, const auto& natural) {
         transform_.arrange(natural, spectra->data() + index * size);
     });
     return [this, spectra] { spectra_ = spectra; };
@@ -85,74 +77,79 @@ Correlator::Split Correlator::split(const Batch& batch) const {
     // A bank shares each forward FFT, unless that would leave threads idle.
     split.groups = std::min(plan_.taps.bank, ceil_div(plan_.threads, segments));
     split.items = segments * split.groups;
-    const std::size_t points = transform_.shape().size() * (plan_.taps.bank / split.groups);
-    split.items_per_piece = ceil_div(points_per_piece, points);
+    const std::size_t points = transform_.size() * (plan_.taps.bank / split.groups);
+    split.items_per_piece = std::clamp(split.items * plan_.slots / (4 * plan_.threads),
+                                       ceil_div(least_piece, points), ceil_div(most_piece, points));
     return split;
 }
 
-void Correlator::read(const Batch& batch, const Segment& segment, std::size_t pulse,
-                      Sample* signal) const {
-    const std::size_t bytes = size_of(plan_.input);
-    const auto* in =
-        static_cast<const std::byte*>(batch.in[segment.channel]) + pulse * batch.stride * bytes;
-    const std::byte* head = batch.head.data() + segment.channel * batch.head_samples * bytes;
-    const std::size_t columns = transform_.shape().columns;
-    std::int64_t start = batch.start + static_cast<std::int64_t>(segment.first_bin);
-    const Extent needed = extent(start, segment.bins, plan_.taps.length, batch.samples);
-
-    for (std::size_t at = 0; at < transform_.buffer_size(); at += transform_.pitch()) {
-        const auto [first, count] = extent(start, columns, 1, needed.first + needed.count);
-        const std::size_t zeros = count == 0 ? 0 : static_cast<std::size_t>(std::max(-start, 0L));
-        const std::size_t from_head =
-            std::min(count, batch.head_samples - std::min(first, batch.head_samples));
-        Sample* out = std::fill_n(signal + at, zeros, Sample());
-        if (from_head > 0) {
-            convert(plan_.input, head + first * bytes, from_head, out);
-        }
-        if (count > from_head) {
-            convert(plan_.input, in + (first + from_head - batch.head_samples) * bytes,
-                    count - from_head, out + from_head);
-        }
-        std::memset(static_cast<void*>(out + count), 0,
-                    (transform_.pitch() - zeros - count) * sizeof(Sample));
-        start += static_cast<std::int64_t>(columns);
-    }
+Correlator::Segment Correlator::locate(const Batch& batch, const Split& split,
+                                       std::size_t item) const {
+    const std::size_t row = item / split.groups / split.segments;
+    const std::size_t first_bin = item / split.groups % split.segments * hop_;
+    return {row / split.rows, row % split.rows, first_bin, std::min(hop_, batch.bins - first_bin)};
 }
 
-/// Leaves in `scratch.spectrum` the FFT of the sum of the row's pulses that have this turn.
-void Correlator::transform(const Batch& batch, const Segment& segment, std::size_t turn,
-                           const Scratch& scratch) const {
-    Sample* signal = scratch.signal.data();
-    const std::size_t size = transform_.buffer_size();
-    const std::int64_t start = batch.start + static_cast<std::int64_t>(segment.first_bin);
-    const std::int64_t in_body = start - static_cast<std::int64_t>(batch.head_samples);
+/// What the segment reads of its first pulse, the head aside.
+Upcoming::Range Correlator::input_of(const Batch& batch, const Segment& segment) const {
+    const std::size_t bytes = size_of(plan_.input);
+    const auto [first, count] =
+        extent(batch.start + static_cast<std::int64_t>(segment.first_bin - batch.head_samples),
+               segment.bins, plan_.taps.length, batch.samples - batch.head_samples);
+    const auto* in = static_cast<const std::byte*>(batch.in[segment.channel]) +
+                     (segment.row * plan_.presum * batch.stride + first) * bytes;
+    return {in, in + count * bytes};
+}
 
-    if (plan_.presum > 1) {
-        const std::span totals(reinterpret_cast<std::complex<double>*>(scratch.totals.data()),
-                               size);
-        std::fill(totals.begin(), totals.end(), 0);
-        const std::size_t first = segment.row * plan_.presum;
-        for (std::size_t p = first; p < std::min(first + plan_.presum, batch.pulses); ++p) {
-            if (batch.turns.empty() || batch.turns[p] == turn) {
-                read(batch, segment, p, signal);
-                std::transform(totals.begin(), totals.end(), signal, totals.begin(),
-                               [](auto total, Sample x) { return total + decltype(total)(x); });
-            }
-        }
-        std::transform(totals.begin(), totals.end(), signal, [](auto x) { return Sample(x); });
-    } else {
-        const bool whole = plan_.input == InputFormat::cf32 && transform_.shape().rows == 1 &&
-                           segment.bins == hop_ && in_body >= 0 &&
-                           static_cast<std::size_t>(start) + size <= batch.samples;
-        const auto* row = static_cast<const Sample*>(batch.in[segment.channel]);
-        if (whole && Fft::aligned(row + segment.row * batch.stride + in_body)) {
-            signal = const_cast<Sample*>(row + segment.row * batch.stride + in_body);
-            prefetch(signal + size, std::min(hop_, batch.samples - start - size) * sizeof(Sample));
-        } else {
-            read(batch, segment, segment.row, signal);
+/// The segment's points of one pulse, up to its last sample. They are put in `signal` unless the
+/// input already holds them so.
+std::span<const Sample> Correlator::read(const Batch& batch, const Segment& segment,
+                                         std::size_t pulse, Sample* signal) const {
+    const std::size_t bytes = size_of(plan_.input);
+    const std::int64_t start = batch.start + static_cast<std::int64_t>(segment.first_bin);
+    const auto [first, count] = extent(start, segment.bins, plan_.taps.length, batch.samples);
+    if (count == 0) {
+        return {};
+    }
+    const auto zeros = static_cast<std::size_t>(std::max(-start, 0L));
+    const std::size_t from_head =
+        std::min(count, batch.head_samples - std::min(first, batch.head_samples));
+    const auto* body = static_cast<const std::byte*>(batch.in[segment.channel]) +
+                       (pulse * batch.stride + first - std::min(first, batch.head_samples)) * bytes;
+    if (plan_.input == InputFormat::cf32 && zeros + from_head == 0) {
+        return {reinterpret_cast<const Sample*>(body), count};
+    }
+    Sample* out = std::fill_n(signal, zeros, Sample());
+    if (from_head > 0) {
+        convert(plan_.input, &batch.head[(segment.channel * batch.head_samples + first) * bytes],
+                from_head, out);
+    }
+    convert(plan_.input, body, count - from_head, out + from_head);
+    return {signal, zeros + count};
+}
+
+/// Loads `points` with the sum of the row's pulses that have this turn.
+void Correlator::load(const Batch& batch, const Segment& segment, std::size_t turn,
+                      const Scratch& scratch, Sample* points) const {
+    Sample* signal = scratch.signal.data();
+    if (plan_.presum == 1) {
+        const auto samples = read(batch, segment, segment.row, signal);
+        transform_.load(samples.data(), samples.size(), points);
+        return;
+    }
+    const std::span totals(reinterpret_cast<std::complex<double>*>(scratch.totals.data()),
+                           segment.bins + plan_.taps.length - 1);
+    std::ranges::fill(totals, 0);
+    const std::size_t first = segment.row * plan_.presum;
+    for (std::size_t p = first; p < std::min(first + plan_.presum, batch.pulses); ++p) {
+        if (batch.turns.empty() || batch.turns[p] == turn) {
+            const auto samples = read(batch, segment, p, signal);
+            std::transform(samples.begin(), samples.end(), totals.begin(), totals.begin(),
+                           [](Sample x, auto total) { return total + decltype(total)(x); });
         }
     }
-    transform_.forward(signal, scratch.spectrum.data());
+    std::ranges::transform(totals, signal, [](auto x) { return Sample(x); });
+    transform_.load(signal, totals.size(), points);
 }
 
 const Sample* Correlator::filter(const Batch& batch, const Segment& segment, std::size_t turn,
@@ -160,50 +157,45 @@ const Sample* Correlator::filter(const Batch& batch, const Segment& segment, std
     const TapShape& taps = plan_.taps;
     const std::size_t channel = (batch.first_channel + segment.channel) % taps.channels;
     return spectra_->data() +
-           ((channel * taps.cycle + turn) * taps.bank + reference) * transform_.buffer_size();
+           ((channel * taps.cycle + turn) * taps.bank + reference) * transform_.size();
 }
 
-/// Leaves in `scratch.sum` the filtered spectrum of a row whose pulses use different references.
+/// Leaves in `scratch.sum` the result for a row whose pulses use different references.
 void Correlator::sum_turns(const Batch& batch, const Segment& segment, std::size_t reference,
                            const Scratch& scratch) const {
     Sample* sum = scratch.sum.data();
-    Sample* term = scratch.term.data();
-    const std::size_t columns = transform_.shape().columns;
-    std::fill_n(sum, transform_.buffer_size(), Sample());
+    Sample* term = scratch.points.data();
+    std::fill_n(sum, transform_.size(), Sample());
     const std::size_t first = segment.row * plan_.presum;
     const auto turns =
         std::span(batch.turns).subspan(first, std::min(plan_.presum, batch.pulses - first));
     for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
-        if (std::find(turns.begin(), turn, *turn) != turn) {
-            continue;
-        }
-        transform(batch, segment, *turn, scratch);
-        const Sample* spectrum = filter(batch, segment, *turn, reference);
-        for (std::size_t at = 0; at < transform_.buffer_size(); at += transform_.pitch()) {
-            volk_32fc_x2_multiply_32fc(term, scratch.spectrum.data() + at, spectrum + at, columns);
-            std::transform(term, term + columns, sum + at, sum + at, std::plus<>());
+        if (std::find(turns.begin(), turn, *turn) == turn) {
+            Upcoming nothing;
+            load(batch, segment, *turn, scratch, term);
+            transform_.convolve(term, filter(batch, segment, *turn, reference), nothing);
+            std::transform(term, term + transform_.size(), sum, sum, std::plus<>());
         }
     }
 }
 
-void Correlator::write(const Sample* signal, std::size_t bins, std::byte* out) const {
-    const std::size_t columns = transform_.shape().columns;
-    for (std::size_t done = 0; done < bins; done += columns, signal += transform_.pitch()) {
-        const std::size_t count = std::min(columns, bins - done);
-        std::byte* to = out + done * size_of(plan_.output);
-        auto* reals = reinterpret_cast<float*>(to);
-        if (plan_.output == Output::complex) {
-            std::memcpy(to, signal, count * sizeof(Sample));
-        } else if (plan_.output == Output::magnitude) {
-            volk_32fc_magnitude_32f(reals, signal, count);
-        } else {
-            volk_32fc_magnitude_squared_32f(reals, signal, count);
-        }
-        if (plan_.output == Output::db) {
-            // VOLK's logarithm is too rough for our error bound.
-            for (float& value : std::span(reals, count)) {
-                value = 3.01029996F * std::log2(std::max(value, std::numeric_limits<float>::min()));
-            }
+void Correlator::write(const Sample* points, std::size_t bins, const Scratch& scratch,
+                       std::byte* out) const {
+    if (plan_.output == Output::complex) {
+        transform_.store(points, reinterpret_cast<Sample*>(out), bins);
+        return;
+    }
+    auto* reals = reinterpret_cast<float*>(out);
+    transform_.store(points, scratch.signal.data(), bins);
+    if (plan_.output == Output::magnitude) {
+        volk_32fc_magnitude_32f(reals, scratch.signal.data(), bins);
+    } else {
+        volk_32fc_magnitude_squared_32f(reals, scratch.signal.data(), bins);
+    }
+    if (plan_.output == Output::db) {
+        // VOLK's logarithm is too rough for our error bound.
+        for (float& value : std::span(reals, bins)) {
+            value = 3.01029996F * std::log2(std::max(value, std::numeric_limits<float>::min()));
         }
     }
 }
@@ -214,34 +206,40 @@ void Correlator::run(const Batch& batch, const Split& split, std::size_t piece,
     const std::size_t bank = plan_.taps.bank;
     const std::size_t lines_per_output = batch.in.size() * split.rows * bank / batch.out.size();
     const bool mixed_turns = plan_.presum > 1 && !batch.turns.empty();
+    const bool prefetch = transform_.size() <= most_to_prefetch;
+    Sample* points = scratch.points.data();
 
     const std::size_t end = std::min((piece + 1) * split.items_per_piece, split.items);
     for (std::size_t item = piece * split.items_per_piece; item < end; ++item) {
-        const std::size_t group = item % split.groups;
-        const std::size_t row = item / split.groups / split.segments;
-        const std::size_t first_bin = item / split.groups % split.segments * hop_;
-        const Segment segment{row / split.rows, row % split.rows, first_bin,
-                              std::min(hop_, batch.bins - first_bin)};
+        const Segment segment = locate(batch, split, item);
         const std::size_t turn = batch.turns.empty() ? 0 : batch.turns[segment.row * plan_.presum];
-        if (!mixed_turns) {
-            transform(batch, segment, turn, scratch);
+        Upcoming upcoming;
+        if (prefetch && item + 1 < (plan_.threads == 1 ? split.items : end)) {
+            upcoming.input = input_of(batch, locate(batch, split, item + 1));
         }
-        for (std::size_t reference = group; reference < bank; reference += split.groups) {
-            const std::size_t line = row * bank + reference;
+        if (!mixed_turns) {
+            load(batch, segment, turn, scratch, bank > 1 ? scratch.spectrum.data() : points);
+        }
+        if (!mixed_turns && bank > 1) {
+            transform_.forward(scratch.spectrum.data(), upcoming);
+        }
+        for (std::size_t reference = item % split.groups; reference < bank;
+             reference += split.groups) {
+            const std::size_t line =
+                (segment.channel * split.rows + segment.row) * bank + reference;
             std::byte* out =
                 static_cast<std::byte*>(batch.out[line / lines_per_output]) +
-                (line % lines_per_output * batch.bins + first_bin) * size_of(plan_.output);
-            if (transform_.shape().rows == 1) {
-                prefetch(out, segment.bins * size_of(plan_.output));
-            }
+                (line % lines_per_output * batch.bins + segment.first_bin) * size_of(plan_.output);
+            upcoming.output = {out, out + (prefetch ? segment.bins * size_of(plan_.output) : 0)};
+            const Sample* spectrum = filter(batch, segment, turn, reference);
             if (mixed_turns) {
                 sum_turns(batch, segment, reference, scratch);
-                transform_.inverse(scratch.sum.data(), nullptr, nullptr, scratch.signal.data());
+            } else if (bank > 1) {
+                transform_.inverse(scratch.spectrum.data(), spectrum, points, upcoming);
             } else {
-                transform_.inverse(scratch.spectrum.data(), filter(batch, segment, turn, reference),
-                                   scratch.row.data(), scratch.signal.data());
+                transform_.convolve(points, spectrum, upcoming);
             }
-            write(scratch.signal.data(), segment.bins, out);
+            write(mixed_turns ? scratch.sum.data() : points, segment.bins, scratch, out);
         }
     }
 }

@@ -3,6 +3,7 @@
 #include "backend/cpu/transform.h"
 
 #include <memory>
+#include <span>
 
 namespace pulsecomp::backend::cpu {
 
@@ -32,21 +33,27 @@ public:
 
 private:
     struct Scratch {
-        AlignedSamples signal, spectrum, row;
-        AlignedSamples term, sum, totals; ///< For presumming.
+        AlignedSamples points;
+        AlignedSamples spectrum;    ///< For a bank.
+        AlignedSamples signal;      ///< For input or output that is not plain samples.
+        AlignedSamples totals, sum; ///< For presumming.
     };
     struct Segment {
         std::size_t channel, row, first_bin, bins;
     };
 
-    void read(const Batch& batch, const Segment& segment, std::size_t pulse, Sample* signal) const;
-    void transform(const Batch& batch, const Segment& segment, std::size_t turn,
-                   const Scratch& scratch) const;
-    void sum_turns(const Batch& batch, const Segment& segment, std::size_t reference,
-                   const Scratch& scratch) const;
+    Segment locate(const Batch& batch, const Split& split, std::size_t item) const;
+    Upcoming::Range input_of(const Batch& batch, const Segment& segment) const;
+    std::span<const Sample> read(const Batch& batch, const Segment& segment, std::size_t pulse,
+                                 Sample* signal) const;
+    void load(const Batch& batch, const Segment& segment, std::size_t turn, const Scratch& scratch,
+              Sample* points) const;
     const Sample* filter(const Batch& batch, const Segment& segment, std::size_t turn,
                          std::size_t reference) const;
-    void write(const Sample* signal, std::size_t bins, std::byte* out) const;
+    void sum_turns(const Batch& batch, const Segment& segment, std::size_t reference,
+                   const Scratch& scratch) const;
+    void write(const Sample* points, std::size_t bins, const Scratch& scratch,
+               std::byte* out) const;
 
     Plan plan_;
     Transform transform_;

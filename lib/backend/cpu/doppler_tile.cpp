@@ -31,13 +31,12 @@ std::size_t doppler_fft_size(std::size_t rows) {
 DopplerTile::DopplerTile(const MapPlan& plan)
     : plan_(plan), size_(doppler_fft_size(plan.rows)),
       // An odd number of cache lines keeps the columns out of each other's cache sets.
-      pitch_((ceil_div(plan.rows, 8) | 1) * 8),
-      fft_(size_, Direction::forward, plan.compress->thorough) {
+      pitch_((ceil_div(plan.rows, 8) | 1) * 8), fft_(size_, Direction::forward, plan.thorough) {
     for (std::size_t n = 0; n < plan.rows; ++n) {
         turns_.emplace_back(std::conj(share_of_turn(n, plan.rows)));
     }
     if (size_ != plan.rows) {
-        inverse_.emplace(size_, Direction::inverse, plan.compress->thorough);
+        inverse_.emplace(size_, Direction::inverse, plan.thorough);
         chirp_spectrum_ = bluestein_spectrum(plan.rows, size_);
         for (std::size_t n = 0; n < plan.rows; ++n) {
             chirp_.emplace_back(std::conj(bluestein_chirp(n, plan.rows)));

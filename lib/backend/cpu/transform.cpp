@@ -1,35 +1,25 @@
 #include "backend/cpu/transform.h"
 
-#include <volk/volk.h>
-
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 namespace pulsecomp::backend::cpu {
 namespace {
 
-/// Columns that one pass transforms together: two cache lines of each row.
-constexpr std::size_t column_tile = 16;
-/// Keeps the rows of a column out of each other's cache sets.
-constexpr std::size_t row_padding = 8;
-constexpr std::size_t largest_whole = 16384;
+/// A sub-transform of this many points stays in the first-level cache, with its tables.
+constexpr std::size_t cached_points = 2048;
 
-/// Roughly, in nanoseconds. FFTW slows once a transform outgrows the first-level cache, and slows
-/// more with an estimated plan.
-double time_per_point(std::size_t size, bool thorough) {
-    const double bits = std::log2(static_cast<double>(size));
-    const double time = 0.045 * bits + (thorough ? 0.12 : 0.4) * std::max(0.0, bits - 11);
-    return std::has_single_bit(size) ? time : 1.2 * time;
+/// Roughly, in nanoseconds, for a whole convolution. It slows as it outgrows each cache.
+double convolution_time(std::size_t size) {
+    const double bits = std::countr_zero(size);
+    const double per_point =
+        0.06 * bits + 0.06 * std::max(0.0, bits - 11) + 0.15 * std::max(0.0, bits - 15);
+    return static_cast<double>(size) * per_point + 80;
 }
 
-double batch_time(const Plan& plan, Transform::Shape shape) {
-    const std::size_t size = shape.size();
-    const double fft = shape.rows == 1 ? time_per_point(size, plan.thorough)
-                                       : time_per_point(shape.columns, plan.thorough) + 0.4 +
-                                             0.1 * std::log2(static_cast<double>(shape.rows));
-    const double each = static_cast<double>(size) * (2 * fft + 0.35) + 60;
+double batch_time(const Plan& plan, std::size_t size) {
+    const double each = convolution_time(size);
     const std::size_t hop = size - plan.taps.length + 1;
     if (plan.stream) {
         return each * static_cast<double>(plan.bins) /
@@ -44,88 +34,99 @@ double batch_time(const Plan& plan, Transform::Shape shape) {
                         20e3);
 }
 
+/// The logarithm of the radix for a pass over `cells`.
+int radix_bits_for(std::size_t cells) {
+    return std::countr_zero(cells) % 3 == 0 ? 3 : 2;
+}
+
+std::complex<double> turn_back(std::size_t part, std::size_t whole) {
+    return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(part) /
+                               static_cast<double>(whole));
+}
+
+/// Sets point `index` of an array of cells.
+void set_point(Sample* cells, std::size_t lanes, std::size_t index, std::complex<double> value) {
+    float* real = reinterpret_cast<float*>(cells) + 2 * index - (index & (lanes - 1));
+    real[0] = static_cast<float>(value.real());
+    real[lanes] = static_cast<float>(value.imag());
+}
+
 } // namespace
 
-Transform::Shape Transform::choose(const Plan& plan) {
-    Shape best;
-    double best_time = std::numeric_limits<double>::infinity();
-    const auto consider = [&](Shape shape) {
-        if (shape.size() >= plan.taps.length && batch_time(plan, shape) < best_time) {
-            best = shape;
-            best_time = batch_time(plan, shape);
-        }
-    };
-    for (std::size_t base = 4; base <= std::max<std::size_t>(plan.span(), 4); base *= 2) {
-        for (const std::size_t size : {base * 5 / 4, base * 3 / 2, base * 2}) {
-            const std::size_t columns = size <= (std::size_t{1} << 20) ? 2048 : 4096;
-            if (size <= largest_whole && size % 2 == 0) {
-                consider({1, size});
-            }
-            if (size >= largest_whole && size <= std::max(largest_whole, 16 * plan.taps.length)) {
-                consider({size / columns, columns});
-            }
-        }
+std::size_t Transform::choose(const Plan& plan) {
+    const std::size_t lanes = VectorKernels::usable()[0].lanes;
+    std::size_t best = std::max(lanes * lanes, std::bit_ceil(plan.taps.length));
+    const std::size_t most = std::min(plan.span(), 16 * plan.taps.length + 1024);
+    for (std::size_t size = 2 * best; size / 2 < most; size *= 2) {
+        best = batch_time(plan, size) < batch_time(plan, best) ? size : best;
     }
     return best;
 }
 
-Transform::Transform(Shape shape, bool thorough)
-    : shape_(shape), pitch_(shape.columns + (shape.rows > 1 ? row_padding : 0)),
-      row_forward_(shape.columns, Direction::forward, thorough),
-      row_inverse_(shape.columns, Direction::inverse, thorough) {
-    if (shape.rows == 1) {
-        return;
+Transform::Transform(std::size_t size, const VectorKernels& kernels)
+    : size_(size), kernels_(kernels), bins_{0}, twiddles_(size) {
+    for (std::size_t length = size; length > kernels.lanes; length >>= levels_.back().radix_bits) {
+        Level& level = levels_.emplace_back(length, radix_bits_for(length / kernels.lanes));
+        const std::size_t radix = std::size_t{1} << level.radix_bits;
+        std::vector<std::uint32_t> next;
+        for (const std::size_t bin : bins_) {
+            for (std::size_t e = 0; e < radix; ++e) {
+                level.twiddles.emplace_back(turn_back(bin * e * (length / radix), size));
+                next.push_back(static_cast<std::uint32_t>(bin + e * bins_.size()));
+            }
+        }
+        bins_ = std::move(next);
     }
-    column_forward_.emplace(shape.rows, Direction::forward, thorough, column_tile, pitch_);
-    column_inverse_.emplace(shape.rows, Direction::inverse, thorough, column_tile, pitch_);
-    twiddles_ = AlignedSamples(buffer_size());
-    for (std::size_t row = 0; row < shape.rows; ++row) {
-        const auto step = std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(row) /
-                                              static_cast<double>(shape.size()));
+    for (std::size_t cell = 0; cell < bins_.size(); ++cell) {
+        const std::complex<double> step = turn_back(bins_[cell], size);
         std::complex<double> twiddle = 1;
-        for (std::size_t column = 0; column < shape.columns; ++column, twiddle *= step) {
-            twiddles_.data()[row * pitch_ + column] = Sample(twiddle);
+        for (std::size_t lane = 0; lane < kernels.lanes; ++lane, twiddle *= step) {
+            set_point(twiddles_.data(), kernels.lanes, cell * kernels.lanes + lane, twiddle);
         }
     }
 }
 
-void Transform::arrange(const std::vector<std::complex<double>>& natural, Sample* spectrum) const {
-    for (std::size_t column = 0; column < shape_.columns; ++column) {
-        for (std::size_t row = 0; row < shape_.rows; ++row) {
-            spectrum[row * pitch_ + column] = Sample(natural[column * shape_.rows + row]);
+void Transform::arrange(const std::vector<std::complex<double>>& natural, Sample* filter) const {
+    const std::size_t lanes = kernels_.lanes;
+    for (std::size_t cell = 0; cell < bins_.size(); ++cell) {
+        const std::size_t row = cell % lanes;
+        for (std::size_t lane = 0; lane < lanes; ++lane) {
+            set_point(filter, lanes, cell * lanes + lane,
+                      natural[bins_[cell - row + lane] + row * bins_.size()]);
         }
     }
 }
 
-void Transform::forward(Sample* signal, Sample* spectrum) const {
-    if (!column_forward_) {
-        row_forward_(signal, spectrum);
-        return;
-    }
-    for (std::size_t column = 0; column < shape_.columns; column += column_tile) {
-        (*column_forward_)(signal + column, signal + column);
-    }
-    for (std::size_t at = 0; at < buffer_size(); at += pitch_) {
-        volk_32fc_x2_multiply_32fc(signal + at, signal + at, twiddles_.data() + at, shape_.columns);
-        row_forward_(signal + at, spectrum + at);
-    }
-}
+/// Does the sub-transform of `level` that starts at point `first`, with all that lies below it.
+void Transform::descend(const Run& run, std::size_t level, std::size_t first) const {
+    const std::size_t length = levels_[level].length;
+    const bool forward = run.filter == nullptr || run.from == run.to;
+    const std::size_t shorter = length >> levels_[level].radix_bits;
+    const bool leaf = length <= cached_points;
+    const std::size_t end = leaf ? levels_.size() : level + 1;
+    const auto pass = [&](const auto& passes, std::size_t number, Sample* points) {
+        const auto& [part, bits, twiddles] = levels_[number];
+        const int part_bits = std::countr_zero(part);
+        passes[bits - 2](
+            points + first, length >> part_bits, part >> (bits + std::countr_zero(kernels_.lanes)),
+            number == 0 ? nullptr : &twiddles[first >> part_bits << bits], run.upcoming);
+    };
 
-void Transform::inverse(const Sample* spectrum, const Sample* filter, Sample* row,
-                        Sample* signal) const {
-    for (std::size_t at = 0; at < buffer_size(); at += pitch_) {
-        if (filter != nullptr) {
-            volk_32fc_x2_multiply_32fc(row, spectrum + at, filter + at, shape_.columns);
-        }
-        row_inverse_(filter != nullptr ? row : spectrum + at, signal + at);
-        if (column_inverse_) {
-            volk_32fc_x2_multiply_conjugate_32fc(signal + at, signal + at, twiddles_.data() + at,
-                                                 shape_.columns);
-        }
+    for (std::size_t number = level; forward && number < end; ++number) {
+        pass(kernels_.forward, number, run.from);
     }
-    for (std::size_t column = 0; column_inverse_ && column < shape_.columns;
-         column += column_tile) {
-        (*column_inverse_)(signal + column, signal + column);
+    for (std::size_t at = first; !leaf && at < first + length; at += shorter) {
+        descend(run, end, at);
+    }
+    if (leaf && forward) {
+        kernels_.forward_across(run.from + first, length, twiddles_.data() + first, run.upcoming);
+    }
+    if (leaf && run.filter != nullptr) {
+        kernels_.inverse_across(run.from + first, run.filter + first, run.to + first, length,
+                                twiddles_.data() + first, run.upcoming);
+    }
+    for (std::size_t number = end; run.filter != nullptr && number > level; --number) {
+        pass(kernels_.inverse, number - 1, run.to);
     }
 }
 

@@ -1,50 +1,69 @@
 #pragma once
 
+#include "backend/cpu/vector_kernels.h"
 #include "backend/fftw.h"
-
-#include <optional>
 
 namespace pulsecomp::backend::cpu {
 
-/// An FFT for convolution, of `rows * columns` points. One that would not fit the cache is split
-/// into column and row transforms that do, and its spectrum stays in that transposed order.
-/// Signals and spectra lie in rows that are pitch() apart. Any number of threads may run it.
+/// Circular convolution by FFTs of a power of two. As on the GPU, nothing is reordered. Real and
+/// imaginary parts lie in separate vectors, and each piece of the spectrum is filtered and turned
+/// back while it is in the cache. Any number of threads may run it.
 class Transform {
 public:
-    struct Shape {
-        std::size_t rows = 1;
-        std::size_t columns = 1;
+    /// The size that should finish a full batch of `plan` soonest.
+    static std::size_t choose(const Plan& plan);
 
-        std::size_t size() const { return rows * columns; }
-    };
+    /// `size` is at least the square of the kernels' lanes.
+    explicit Transform(std::size_t size, const VectorKernels& kernels = VectorKernels::usable()[0]);
 
-    /// The shape that should finish a full batch of `plan` soonest.
-    static Shape choose(const Plan& plan);
-
-    Transform(Shape shape, bool thorough);
-
-    const Shape& shape() const { return shape_; }
-    std::size_t pitch() const { return pitch_; }
-    /// Samples in a buffer for one signal or spectrum.
-    std::size_t buffer_size() const { return shape_.rows * pitch_; }
+    std::size_t size() const { return size_; }
 
     /// Puts a spectrum that is in natural order into this transform's order.
-    void arrange(const std::vector<std::complex<double>>& natural, Sample* spectrum) const;
+    void arrange(const std::vector<std::complex<double>>& natural, Sample* filter) const;
 
-    /// A split transform overwrites `signal`.
-    void forward(Sample* signal, Sample* spectrum) const;
-    /// The inverse of `spectrum * filter`, or of `spectrum` alone if `filter` is null.
-    /// `row` is room for one row.
-    void inverse(const Sample* spectrum, const Sample* filter, Sample* row, Sample* signal) const;
+    // `points` and `spectrum` are AlignedSamples of size(), in a layout of this class's own.
+
+    /// Pads with zeros.
+    void load(const Sample* samples, std::size_t count, Sample* points) const {
+        kernels_.load(samples, count, points, size_);
+    }
+    void store(const Sample* points, Sample* samples, std::size_t count) const {
+        kernels_.store(points, samples, count);
+    }
+    void forward(Sample* points, Upcoming& upcoming) const {
+        descend({points, nullptr, nullptr, upcoming}, 0, 0);
+    }
+    /// The inverse of `spectrum * filter`.
+    void inverse(Sample* spectrum, const Sample* filter, Sample* points, Upcoming& upcoming) const {
+        descend({spectrum, filter, points, upcoming}, 0, 0);
+    }
+    /// Both, in place.
+    void convolve(Sample* points, const Sample* filter, Upcoming& upcoming) const {
+        descend({points, filter, points, upcoming}, 0, 0);
+    }
 
 private:
-    Shape shape_;
-    std::size_t pitch_;
-    Fft row_forward_;
-    Fft row_inverse_;
-    std::optional<Fft> column_forward_;
-    std::optional<Fft> column_inverse_;
-    AlignedSamples twiddles_;
+    /// One level of sub-transforms, each of `length` points.
+    struct Level {
+        std::size_t length;
+        int radix_bits;
+        std::vector<Sample> twiddles;
+    };
+    /// It goes forward unless `from` and `to` are different buffers, and back if there is a filter.
+    struct Run {
+        Sample* from;
+        const Sample* filter;
+        Sample* to;
+        Upcoming& upcoming;
+    };
+
+    void descend(const Run& run, std::size_t level, std::size_t first) const;
+
+    std::size_t size_;
+    const VectorKernels& kernels_;
+    std::vector<Level> levels_;
+    std::vector<std::uint32_t> bins_; ///< The lowest bin that each cell leads to.
+    AlignedSamples twiddles_;         ///< For the pass across the lanes.
 };
 
 } // namespace pulsecomp::backend::cpu

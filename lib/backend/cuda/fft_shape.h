@@ -1,10 +1,6 @@
 #pragma once
 
-#ifdef __CUDACC__
-#define PULSECOMP_ANYWHERE __host__ __device__
-#else
-#define PULSECOMP_ANYWHERE
-#endif
+#include "backend/dft.h"
 
 namespace pulsecomp::backend::cuda {
 

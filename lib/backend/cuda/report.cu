@@ -64,7 +64,7 @@ __device__ void measure(const CfarParams& p, int map, Hit& hit) {
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
             const float2 product =
-                times<true>({warp_sum(cells[i].x), warp_sum(cells[i].y)}, centre);
+                times<true>(float2{warp_sum(cells[i].x), warp_sum(cells[i].y)}, centre);
             products[i] = {products[i].x + product.x, products[i].y + product.y};
         }
     }
