@@ -23,6 +23,12 @@ bool spin_until(Predicate ready) {
         if (Clock::now() > until) {
             return false;
         }
+#ifdef __SSE2__
+        // Leaves the core to its other hardware thread.
+        for (int n = 0; n < 8; ++n) {
+            __builtin_ia32_pause();
+        }
+#endif
     }
     return true;
 }

@@ -25,6 +25,10 @@ class NumPyArrays:
         """Return NumPy's name for the type of `x`."""
         return _NAMES.get(x.dtype) or str(x.dtype.name)
 
+    def form(self, x: Array) -> tuple[Any, ...]:
+        """Return all that decides how `x` is read. It must be quick, since each call asks."""
+        return x.dtype, x.shape, x.strides, x.flags.aligned
+
     def dense(self, x: Array, dtype: str) -> Array:
         """Return `x` in C order and `dtype`, copying only if it must."""
         x = np.ascontiguousarray(x, dtype)
@@ -66,14 +70,20 @@ class CuPyArrays(GpuArrays):
 
     def __init__(self) -> None:
         self.cupy = importlib.import_module("cupy")
+        self.current_card = self.cupy.cuda.runtime.getDevice
+        self.current_stream = self.cupy.cuda.get_current_stream
 
     def adopt(self, x: Any) -> Array:
         if isinstance(x, self.cupy.ndarray):
             return x
         return self.cupy.from_dlpack(x) if hasattr(x, "__dlpack__") else self.cupy.asarray(x)
 
+    def form(self, x: Array) -> tuple[Any, ...]:
+        return x.dtype, x.shape, x.strides, x.data.ptr % 8
+
     def address(self, x: Array) -> int:
-        return int(x.data.ptr)
+        address: int = x.data.ptr
+        return address
 
     def is_dense(self, x: Array) -> bool:
         return bool(x.flags.c_contiguous)
@@ -89,14 +99,14 @@ class CuPyArrays(GpuArrays):
             return x.astype(dtype, order="C")
 
     def empty(self, like: Array, shape: tuple[int, ...], dtype: str) -> Array:
-        if like.data.device_id == self.cupy.cuda.runtime.getDevice():
+        if like.data.device_id == self.current_card():
             return self.cupy.ndarray(shape, _TYPES.get(dtype, dtype))
         with like.device:
             return self.cupy.ndarray(shape, dtype)
 
     def stream(self, x: Array) -> tuple[int, int]:
-        device = x.data.device_id if x.size else self.cupy.cuda.runtime.getDevice()
-        return device, self.cupy.cuda.get_current_stream(device).ptr
+        device = x.data.device_id if x.size else self.current_card()
+        return device, self.current_stream(device).ptr
 
 
 class TorchArrays(GpuArrays):
@@ -110,6 +120,9 @@ class TorchArrays(GpuArrays):
 
     def dtype(self, x: Array) -> str:
         return str(x.dtype).removeprefix("torch.")
+
+    def form(self, x: Array) -> tuple[Any, ...]:
+        return x.is_cuda, x.dtype, x.shape, self.is_dense(x), x.data_ptr() % 8
 
     def address(self, x: Array) -> int:
         return int(x.data_ptr())

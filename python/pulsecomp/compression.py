@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from . import _compress
-from ._arrays import Array, GpuArrays, adopted, as_samples, to_host
+from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, to_host
 from ._compress import Filter
 from ._options import Options, Reference, Stats, as_filter, calibrated_channels, checked_options
 
@@ -18,7 +18,8 @@ from ._options import Options, Reference, Stats, as_filter, calibrated_channels,
 class _Call(NamedTuple):
     """What follows from an input's format and shape."""
 
-    key: tuple[Any, ...]
+    input_format: str
+    shape: tuple[int, ...]
     engine: _compress.Engine
     layout: tuple[int, int, int]
     out_shape: tuple[int, ...]
@@ -61,9 +62,11 @@ class Compressor:
         self._dtype = "complex64" if complex_output else "float32"
         self._engines: dict[str, _compress.Engine] = {}
         self._faults: dict[str, int] = {}
-        self._call = _Call(
-            (), self._engine(self._options.get("input_format", "cf32")), (0, 0, 0), ()
+        first = _Call(
+            "", (), self._engine(self._options.get("input_format", "cf32")), (0, 0, 0), ()
         )
+        # The type and form of an input that the engine can read as it is, and what they lead to.
+        self._ready: tuple[type | None, Any, NumPyArrays, _Call] = None, (), NumPyArrays(), first
 
     def __call__(self, x: Array, out: Array | None = None) -> Array:
         """Return the compressed `x`, in `out` if that is given.
@@ -71,12 +74,14 @@ class Compressor:
         A CuPy array or CUDA tensor gives one of its own kind, computed on its current stream.
         Anything else gives a NumPy array. The output is complex64, or float32 for the real forms.
         """
-        library, x = adopted(x)
-        x, input_format, shape = as_samples(library, x, self._options.get("input_format"))
-        call = self._call
-        if call.key != (input_format, shape):
-            call = self._call = self._prepare(input_format, shape)
-        _, engine, layout, out_shape = call
+        kind, form, library, call = self._ready
+        if type(x) is not kind or library.form(x) != form:
+            library, x = adopted(x)
+            x, input_format, shape = as_samples(library, x, self._options.get("input_format"))
+            if (call.input_format, call.shape) != (input_format, shape):
+                call = self._prepare(input_format, shape)
+            self._ready = type(x), library.form(x), library, call
+        input_format, _, engine, layout, out_shape = call
 
         if out is not None:
             if not isinstance(out, type(x)):
@@ -90,7 +95,8 @@ class Compressor:
         y: Array = out if direct else library.empty(x, out_shape, self._dtype)
 
         if isinstance(library, GpuArrays):
-            engine.enqueue(library.address(x), layout, library.address(y), *library.stream(x))
+            card, stream = library.stream(x)
+            engine.enqueue(library.address(x), layout, library.address(y), card, stream)
         elif (faults := engine.run(x, layout, y)) > self._faults.get(input_format, 0):
             self._faults[input_format] = faults
             message = f"the GPU failed, so the CPU did the work. {engine.stats()['last_fault']}"
@@ -102,7 +108,7 @@ class Compressor:
 
     def stats(self) -> Stats:
         """Return the device in use, counts of samples, batches and faults, latency and memory."""
-        return self._call.engine.stats()
+        return self._ready[-1].engine.stats()
 
     def __reduce__(self) -> tuple[Callable[..., "Compressor"], tuple[Any, ...]]:
         return functools.partial(Compressor, **self._options), (self._reference,)
@@ -120,7 +126,7 @@ class Compressor:
         layout = (math.prod(shape[:-2]), pulses, shape[-1])
         rows = (pulses // self._options.get("presum", 1),) if len(shape) > 1 else ()
         out_shape = (*shape[:-2], *rows, *self._bank_axis, engine.bins(layout))
-        return _Call((input_format, shape), engine, layout, out_shape)
+        return _Call(input_format, shape, engine, layout, out_shape)
 
 
 class _Recent(threading.local):

@@ -174,3 +174,12 @@ def test_bad_arguments_are_named(arguments, message):
 def test_missing_gpu_is_an_error_that_says_why():
     with pytest.raises(pulsecomp.DeviceError, match="CUDA|driver|card"):
         Compressor([1], device="cuda:99")
+
+
+def test_lookalikes_in_turn_are_told_apart():
+    x, reference = noise((40, 40)), noise(9, 1)
+    compressor = Compressor(reference)
+    unaligned = np.frombuffer(b"0" + x.tobytes(), np.complex64, offset=1).reshape(x.shape)
+    for other in (x.T, x[::-1], x.astype(">c8"), x.real.astype(np.float64), unaligned):
+        compressor(x)
+        assert error(compressor(other), compressed(other, reference)) < BOUND

@@ -79,6 +79,16 @@ def test_out_is_filled_in_place_even_if_it_is_the_input(to_gpu):
         assert error(host(target), compressed(x, REFERENCE)) < BOUND
 
 
+def test_lookalikes_in_turn_are_told_apart(to_gpu):
+    x, compressor = noise((40, 40)), Compressor(REFERENCE)
+    there = to_gpu(x)
+    for view in (lambda a: a.T, lambda a: a.conj(), lambda a: a.real):
+        compressor(there)
+        assert error(host(compressor(view(there))), compressed(view(x), REFERENCE)) < BOUND
+    compressor(there)
+    assert isinstance(compressor(there.cpu() if hasattr(there, "cpu") else x), np.ndarray)
+
+
 def test_the_wrong_device_is_refused(to_gpu):
     with pytest.raises(ValueError, match="device is cpu, but the array is on cuda:0"):
         compress(to_gpu(noise(9)), [1], device="cpu")
