@@ -27,15 +27,25 @@ constexpr Seconds idle_gap(0.02);
 struct Pace {
     Seconds gap;
     std::size_t pulses;
+    /// A core that has slept wakes with cold caches. One that stays busy leaves only the GPU idle.
+    bool sleeps = true;
+
+    void wait() const {
+        const auto until = Clock::now() + gap;
+        std::this_thread::sleep_for(sleeps ? gap : Seconds(0));
+        while (Clock::now() < until) {
+        }
+    }
 };
-constexpr Pace paces[] = {{Seconds(0), 5000}, {idle_gap, 100}};
+constexpr Pace paces[] = {{Seconds(0), 5000}, {idle_gap, 100, false}, {idle_gap, 100}};
 
 /// Prints a row, and returns the median.
 double report(std::string_view name, Pace pace, std::vector<double> times, double baseline) {
     const double first = times[0];
     std::ranges::sort(times);
     const double median = times[times.size() / 2];
-    fmt::print("{:28}{:>5.0f} ms {:8.1f} {:8.1f} {:8.1f} {:8.1f}{}\n", name, pace.gap.count() * 1e3,
+    fmt::print("{:28}{:>5.0f} ms {:6} {:8.1f} {:8.1f} {:8.1f} {:8.1f}{}\n", name,
+               pace.gap.count() * 1e3, pace.sleeps && pace.gap.count() > 0 ? "asleep" : "busy",
                median * 1e6, times[times.size() * 99 / 100] * 1e6, times.back() * 1e6, first * 1e6,
                baseline > 0 ? fmt::format(" {:8.2f}", median / baseline) : "");
     return median;
@@ -45,7 +55,7 @@ template <class Call>
 std::vector<double> time_calls(Pace pace, Call call) {
     std::vector<double> times;
     while (times.size() < pace.pulses) {
-        std::this_thread::sleep_for(pace.gap);
+        pace.wait();
         times.push_back(time_of(call).count());
     }
     return times;
@@ -153,8 +163,8 @@ int main() {
     const std::vector<Sample> x = random_samples(samples, random);
     const std::vector<Sample> right = compress(x, reference);
 
-    fmt::print("{:28}{:>8} {:>8} {:>8} {:>8} {:>8} {:>8}\n", "microseconds", "idle", "median",
-               "p99", "worst", "first", "/ plain");
+    fmt::print("{:28}{:>8} {:6} {:>8} {:>8} {:>8} {:>8} {:>8}\n", "microseconds", "idle", "caller",
+               "median", "p99", "worst", "first", "/ plain");
     for (const Pace pace : paces) {
         const double baseline = report("plain cuFFT loop", pace, plain_loop(pace, x), 0);
         for (const std::string_view mode : {"one launch", "resident", "cpu"}) {
@@ -172,6 +182,9 @@ int main() {
             }
             check(y, right);
 
+            if (!pace.sleeps) {
+                continue; // A flowgraph's threads sleep whenever they have no input.
+            }
             Echo echo{pace, x};
             run_flowgraph(echo, reference, options);
             check(echo.y, right);
