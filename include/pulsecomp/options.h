@@ -65,7 +65,8 @@ struct Options {
 
     Device device;
     Method method = Method::automatic;
-    /// CPU threads; 0 takes one for each core that the process may use.
+    /// CPU threads; 0 takes one for each core that the process may use, or in a compression block
+    /// as many of those as its source can feed.
     std::size_t threads = 0;
     /// Keeps a kernel on the GPU that waits for the next pulse, for the lowest latency.
     bool resident = false;

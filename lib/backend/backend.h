@@ -42,6 +42,23 @@ struct Taps {
     std::vector<std::complex<double>> values;
 };
 
+struct TapRange {
+    std::size_t first = 0;
+    std::size_t count = 0;
+};
+
+/// Each filter's taps in `range`, which begins no later than the lead ends.
+inline Taps slice(const Taps& taps, TapRange range) {
+    Taps part{taps.shape, taps.lead - range.first, {}};
+    part.shape.length = range.count;
+    part.values.reserve(part.shape.count() * range.count);
+    for (std::size_t row = 0; row < taps.shape.count(); ++row) {
+        const auto* first = &taps.values[row * taps.shape.length + range.first];
+        part.values.insert(part.values.end(), first, first + range.count);
+    }
+    return part;
+}
+
 /// What a compression stage computes, and the largest batch that it must take.
 struct Plan {
     InputFormat input = InputFormat::cf32;
@@ -52,6 +69,8 @@ struct Plan {
     std::size_t channels = 1;
     std::size_t rows = 1; ///< Output rows for each channel; each sums `presum` pulses.
     std::size_t bins = 1; ///< Outputs for each row and reference.
+    /// The samples that a row usually has, less its bins, counting from its `start`.
+    std::size_t overhang = SIZE_MAX;
     std::size_t head = 0; ///< The most samples in a batch's head.
     std::size_t slots = 1;
     /// Rows are pieces of a long signal, so the caller can cut them to the stage's hop().
@@ -64,6 +83,8 @@ struct Plan {
 
     /// The most input samples that a row reads.
     std::size_t span() const { return bins + taps.length - 1; }
+    /// Those that it usually reads.
+    std::size_t samples() const { return bins + std::min(overhang, taps.length - 1); }
     std::size_t input_bytes() const { return channels * rows * presum * span() * size_of(input); }
     std::size_t output_bytes() const {
         return channels * rows * taps.bank * bins * size_of(output);

@@ -64,6 +64,9 @@ backend::Plan ArrayJob::plan_for(std::size_t batch_samples, std::size_t slots) c
         plan.stream = !exact_;
         plan.bins = plan.stream ? std::bit_ceil(bins()) : bins();
     }
+    if (!plan.stream) {
+        plan.overhang = shape_.samples - gate_.stop + taps_.lead - range_.first;
+    }
     const bool one_batch = plan.rows >= rows() && plan.bins >= bins();
     plan.slots = one_batch ? 1 : slots;
     return plan;
@@ -76,7 +79,7 @@ backend::Plan ArrayJob::cpu_plan() const {
 
 backend::Plan ArrayJob::gpu_plan() const {
     const std::size_t size = bucket() * std::max(options_.presum, taps_.shape.bank);
-    backend::Plan plan = plan_for(std::clamp(size / 8, 4 * most_for_one_launch, long_row), 3);
+    backend::Plan plan = plan_for(std::clamp(size / 8, 4 * most_for_one_launch, long_row), 4);
     plan.low_latency = size <= most_for_one_launch;
     return plan;
 }

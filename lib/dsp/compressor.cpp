@@ -174,7 +174,9 @@ private:
         // The same kernels, on no more data than a few segments.
         backend::Plan sample = prepared.device_plan;
         sample.rows = std::min<std::size_t>(sample.rows, sample.span() < 65536 ? 3 : 1);
-        sample.bins = std::min(sample.bins, stage->info().hop + 1024);
+        const std::size_t hop = stage->info().hop;
+        sample.bins =
+            std::min(sample.bins, hop + (sample.stream ? 1024 : (sample.bins - 1) % hop + 1));
         const KnownAnswer test(sample, used);
         stage->run_from_host(test.batch(), self_test_deadline(options));
         test.check();

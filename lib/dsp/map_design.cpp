@@ -257,6 +257,7 @@ backend::MapPlan MapDesign::plan(const Tuning& tuning, std::size_t intervals,
     plan.slots = slots;
     plan.thresholds = tuning.thresholds;
     plan.compress = make_plan(tuning.taps.shape, options_, plan.columns);
+    plan.compress->overhang = samples_ - gate_.stop + tuning.taps.lead;
     plan.compress->channels = options_.channels;
     plan.compress->rows = plan.pulses_in(intervals);
     plan.compress->slots = slots;

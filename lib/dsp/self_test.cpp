@@ -56,7 +56,7 @@ bool advance_in_order(backend::Stage& stage, std::size_t oldest, std::size_t end
 KnownAnswer::KnownAnswer(const backend::Plan& plan, const backend::Taps& taps, int lock_on)
     : plan_(plan), taps_(taps),
       // Enough to reach every FFT segment, with work in proportion to the batch's.
-      impulses_(backend::ceil_div(plan.span(), std::max<std::size_t>(plan.taps.length, 16))) {
+      impulses_(backend::ceil_div(plan.samples(), std::max<std::size_t>(plan.taps.length, 16))) {
     const std::size_t out_at = backend::ceil_div(plan.input_bytes(), 64) * 64;
     check_host_memory("the self-test", out_at + plan.output_bytes());
     memory_ = std::make_shared<std::vector<std::byte>>(out_at + plan.output_bytes());
@@ -68,7 +68,7 @@ KnownAnswer::KnownAnswer(const backend::Plan& plan, const backend::Taps& taps, i
     }
 
     batch_.pulses = plan.rows * plan.presum;
-    batch_.stride = batch_.samples = plan.span();
+    batch_.stride = batch_.samples = plan.samples();
     batch_.bins = plan.bins;
     batch_.out = {in + out_at};
     batch_.locked = lock_ != nullptr;
@@ -92,8 +92,8 @@ KnownAnswer::KnownAnswer(const backend::Plan& plan, const backend::Taps& taps, i
 
 /// Where an impulse lies: one in each equal part of the pulse, elsewhere from pulse to pulse.
 std::size_t KnownAnswer::impulse(std::size_t pulse, std::size_t number) const {
-    const std::size_t first = number * plan_.span() / impulses_;
-    const std::size_t width = (number + 1) * plan_.span() / impulses_ - first;
+    const std::size_t first = number * plan_.samples() / impulses_;
+    const std::size_t width = (number + 1) * plan_.samples() / impulses_ - first;
     return first + (width / 2 + 7919 * pulse + 104729 * number) % width;
 }
 

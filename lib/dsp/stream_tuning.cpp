@@ -17,6 +17,9 @@ constexpr std::size_t batch_bytes = std::size_t{2} << 20;
 constexpr std::size_t least_port_bytes = std::size_t{256} << 10;
 constexpr std::size_t low_latency_samples = 16384;
 constexpr std::size_t most_slots = 6;
+/// These keep up with a core that does nothing but write samples. More would slow it, since it must
+/// take each line of its ring back from the core that last read it.
+constexpr std::size_t threads_for_a_source = 8;
 
 /// A batch is long beside the reference, or the overlap between batches is most of the work.
 std::size_t least_batch_for(std::size_t length) {
@@ -33,12 +36,18 @@ backend::Plan stream_plan(const StreamLayout& layout, const backend::Taps& taps,
     plan.channels = options.channels;
     plan.stream = layout.continuous;
     plan.low_latency = wants_low_latency(options);
+    if (options.threads == 0) {
+        const std::size_t weight = plan.channels * taps.shape.bank * (1 + taps.shape.length / 4096);
+        plan.threads = std::min(plan.threads, threads_for_a_source * weight);
+    }
 
     std::size_t items = layout.usual_items;
     if (layout.continuous) {
         items =
             std::min(std::max(items, least_batch_for(taps.shape.length)), layout.ring_items / 4);
         plan.head = taps.lead;
+    } else {
+        plan.overhang = layout.item_samples - layout.gate.stop + taps.lead;
     }
     (layout.continuous ? plan.bins : plan.rows) = items;
     plan.slots = plan.low_latency ? 1 : std::min(most_slots, layout.ring_items / items);

@@ -128,17 +128,6 @@ TapRange useful_taps(const backend::Taps& taps, std::size_t samples, Gate gate) 
     return {first, end - first};
 }
 
-backend::Taps slice(const backend::Taps& taps, TapRange range) {
-    backend::Taps part{taps.shape, taps.lead - range.first, {}};
-    part.shape.length = range.count;
-    part.values.reserve(part.shape.count() * range.count);
-    for (std::size_t row = 0; row < taps.shape.count(); ++row) {
-        const Wide* first = &taps.values[row * taps.shape.length + range.first];
-        part.values.insert(part.values.end(), first, first + range.count);
-    }
-    return part;
-}
-
 Gate checked_gate(const std::optional<Gate>& gate, std::size_t samples) {
     if (gate && (gate->stop > samples || gate->start >= gate->stop)) {
         throw std::invalid_argument(fmt::format("gate ({}, {}) does not fit a pulse of {} samples",

@@ -7,17 +7,14 @@
 
 namespace pulsecomp {
 
+using backend::TapRange;
+
 /// Checks `filter` and `options`, and folds the window, scale and calibration into the taps.
 backend::Taps make_taps(const Filter& filter, const Options& options);
 
 /// The taps that meet a pulse of `samples` for some bin of `gate`. Dropping the others shortens
 /// the FFT, and keeps their rounding error out of a result that they have no part in.
-struct TapRange {
-    std::size_t first = 0;
-    std::size_t count = 0;
-};
 TapRange useful_taps(const backend::Taps& taps, std::size_t samples, Gate gate);
-backend::Taps slice(const backend::Taps& taps, TapRange range);
 
 /// `gate`, or all of the pulse without one. Throws if it reaches past the pulse.
 Gate checked_gate(const std::optional<Gate>& gate, std::size_t samples);

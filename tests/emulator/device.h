@@ -140,6 +140,12 @@ T* opaque(T* address) {
     return address;
 }
 
+inline void await_earlier_kernels() {}
+
+inline void count_after_writes(unsigned* counter) {
+    ++*counter;
+}
+
 inline void prefetch_to_l2(const void* /*address*/) {}
 
 } // namespace pulsecomp::backend::cuda

@@ -1,6 +1,7 @@
 // The driver, its cards and their memory. The environment describes them:
 //   EMULATED_DRIVER   missing, old, empty, silent, no_code or no_page_lock
-//   EMULATED_CARDS, EMULATED_MEMORY (bytes), EMULATED_SHARED (bytes), EMULATED_WATCHDOG
+//   EMULATED_CARDS, EMULATED_MEMORY (bytes), EMULATED_SHARED (bytes), EMULATED_WATCHDOG,
+//   EMULATED_PROCESSORS
 
 #include "emulator.h"
 
@@ -100,7 +101,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
     const long shared = setting("EMULATED_SHARED", 227 << 10);
     const std::map<cudaDeviceAttr, long> values{
-        {cudaDevAttrMultiProcessorCount, 4},
+        {cudaDevAttrMultiProcessorCount, setting("EMULATED_PROCESSORS", 4)},
         {cudaDevAttrMaxSharedMemoryPerBlock, std::min(shared, 48L << 10)},
         {cudaDevAttrMaxSharedMemoryPerBlockOptin, shared},
         {cudaDevAttrL2CacheSize, 4 << 20},
@@ -126,7 +127,8 @@ cudaError_t cudaGetLastError() {
     return emulator::gpu().sticky;
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void* /*function*/) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*function*/) {
+    attributes->ptxVersion = 90;
     return driver_is("no_code") ? cudaErrorNoKernelImageForDevice : cudaSuccess;
 }
 

@@ -222,4 +222,10 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
     const auto kernel = reinterpret_cast<emulator::Entry>(const_cast<void*>(function))(params[0]);
     return gpu().launch(stream, [=] { emulator::run_grid(kernel, grid, block, shared_bytes); });
 }
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
+                                void** params) {
+    return cudaLaunchKernel(function, config->gridDim, config->blockDim, params,
+                            config->dynamicSmemBytes, config->stream);
+}
 }

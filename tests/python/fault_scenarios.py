@@ -249,8 +249,32 @@ def guilty_kernel():
     compressor = Compressor(noise(30_000), device="cuda", on_fault="stop", deadline=30)
     compressor(noise(60_000))
     inject("crashed_kernel")
-    with pytest.raises(DeviceError, match="^outer forward kernel"):
+    with pytest.raises(DeviceError, match="^split kernel"):
         compressor(noise(60_000))
+
+
+def many_slots():
+    for pulses, bank in [(17, ()), (1, (7,)), (2, (5,)), (7, (2,))]:
+        reference, x = noise((*bank, 15_000), 1), noise((pulses, 17_000))
+        compressor = Compressor(reference, device="cuda", on_fault="stop", deadline=60)
+        assert error(compressor(x), compressed(x, reference)) < BOUND
+        assert compressor.stats()["method"] == "split 32768"
+
+
+def short_tails():
+    taps, x = noise((2, 2, 1025), 1), noise((32, 3200))
+    options = {"device": "cuda", "on_fault": "stop", "deadline": 60, "normalize": "none"}
+    for lead, gate, presum in [(0, (0, 3200), 1), (9, (0, 3200), 2), (9, (70, 3150), 1)]:
+        reference = Filter(taps, lead, per_pulse=True)
+        compressor = Compressor(reference, gate=gate, presum=presum, output="magnitude", **options)
+        right = correlate(x[:, None], taps[np.arange(32) % 2], lead)[..., slice(*gate)]
+        right = abs(right.reshape(-1, presum, *right.shape[1:]).sum(1))
+        assert error(compressor(x), right) < BOUND
+        assert " and " in compressor.stats()["method"]
+    # Longer pulses behind the same gate share the plan, but their tails meet every tap.
+    longer = noise((32, 5000))
+    right = abs(correlate(longer[:, None], taps[np.arange(32) % 2], lead)[..., slice(*gate)])
+    assert error(compressor(longer), right) < BOUND
 
 
 def odd_card(method, length=5000, device="cuda"):

@@ -45,6 +45,25 @@ def test_sizes(to_gpu, method, length, shape):
     assert error(host(y), compressed(x, reference)) < BOUND
 
 
+@pytest.mark.parametrize("length, shape", [(4097, (500, 12_291)), (10_175, (60, 125_000))])
+def test_a_short_tail_gets_its_own_fft(to_gpu, length, shape):
+    reference, x = noise(length, 1), noise(shape)
+    compressor = Compressor(reference)
+    assert error(host(compressor(to_gpu(x))), compressed(x, reference)) < BOUND
+    assert " and " in compressor.stats()["method"]
+
+
+@pytest.mark.parametrize("length", [100, 20_000])
+def test_each_call_sees_the_last_ones_output(to_gpu, length):
+    """Kernels that start early must still wait for their input."""
+    delay = Filter(np.eye(1, length)[0], lead=3)
+    compressor, x = Compressor(delay), noise((3, 700_000))
+    y = to_gpu(x)
+    for _ in range(10):
+        y = compressor(y)
+    assert error(host(y), np.pad(x, ((0, 0), (30, 0)))[:, :-30]) < 10 * BOUND
+
+
 def test_strided_real_double_and_empty(to_gpu):
     x = noise((30, 900))
     for view in (lambda a: a[::2, 1::3], lambda a: a.T, lambda a: a.conj(), lambda a: a.imag):

@@ -23,12 +23,17 @@ def test_fused_cuda_kernels(gpu, size):
     assert run(gpu, size // 2, (1, size // 2), input_format="ci16") == f"mapped {size}"
 
 
-@pytest.mark.parametrize("bits", [15, 16, 17, 18, 19, 21, 24])
-def test_outer_cuda_kernels(gpu, request, bits):
+@pytest.mark.parametrize("bits", range(15, 25))
+def test_split_cuda_kernels(gpu, request, bits):
     if bits > 18:
         request.getfixturevalue("real_gpu")
     length = min(1 << bits - 1, 1 << 22)
     assert run(gpu, length, (1, (1 << bits) - length)).startswith("split")
+
+
+@pytest.mark.parametrize("pulses, bank", [(37, ()), (1, (5,)), (3, (7,))])
+def test_split_cuda_kernel_shares_its_slots(gpu, pulses, bank):
+    assert run(gpu, 15_000, (pulses, 17_000), bank) == "split 32768"
 
 
 def test_other_cuda_kernels(gpu):

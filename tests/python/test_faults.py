@@ -130,6 +130,14 @@ def test_any_card(environment, arguments):
     emulate("odd_card", environment, **arguments)
 
 
+def test_a_card_with_room_for_many_long_segments():
+    emulate("many_slots", {"EMULATED_PROCESSORS": "36"})
+
+
+def test_a_card_so_slow_that_short_tails_get_their_own_fft():
+    emulate("short_tails", {"EMULATED_PROCESSORS": "1"})
+
+
 def test_too_little_memory_on_the_card():
     emulate("card_too_small", {"EMULATED_MEMORY": "8000000"})
 

@@ -197,4 +197,11 @@ unsigned fit(const Kernel& kernel, const Card& card) {
     return static_cast<unsigned>(blocks);
 }
 
+void let_start_early(Kernel& kernel) {
+    // Code that was built for an older card lacks the wait, even when a newer one runs it.
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel.function), kernel.name);
+    kernel.starts_early = attributes.ptxVersion >= 90;
+}
+
 } // namespace pulsecomp::backend::cuda

@@ -47,4 +47,8 @@ private:
 /// on one multiprocessor: 0 if it needs more registers or shared memory than there are.
 unsigned fit(const Kernel& kernel, const Card& card);
 
+/// Where the card can, lets `kernel` start while the one before it on its stream is still ending,
+/// which saves about 2 us. It must await_earlier_kernels() before it touches memory.
+void let_start_early(Kernel& kernel);
+
 } // namespace pulsecomp::backend::cuda

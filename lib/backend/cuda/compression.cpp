@@ -2,8 +2,6 @@
 #include "backend/cuda/correlation.h"
 #include "backend/cuda/staging.h"
 
-#include <fmt/core.h>
-
 namespace pulsecomp::backend::cuda {
 namespace {
 
@@ -33,23 +31,16 @@ class Compression final : public Computation {
 public:
     Compression(const Plan& plan, const Card& card) : plan_(plan), summing_(summing_for(plan)) {
         const Plan core = without_summing(plan);
-        const Choice choice = choose(core, card);
-        blank_ = blank_job(core, choice.size());
-        spectra_ = Memory(plan.taps.count() * choice.size() * sizeof(Sample));
+        const auto [body, tail] = choose(core, card);
+        blank_ = blank_job(core, body.size);
+        spectra_ =
+            Memory(plan.taps.count() * (body.size + (tail ? tail->size : 0)) * sizeof(Sample));
         sums_ = Memory(summing_ == Summing::before  ? core.input_bytes()
                        : summing_ == Summing::after ? core.output_bytes()
                                                     : 0);
-        const std::size_t items = core.channels * core.rows * ceil_div(core.bins, blank_.hop);
-        if (choice.kind == Choice::Kind::fused) {
-            correlation_ = make_fused(core, choice, card);
-            info_.method = fmt::format("fused {}", choice.inner);
-        } else if (choice.kind == Choice::Kind::split) {
-            correlation_ = make_split(core, choice, card, items);
-            info_.method = fmt::format("split {}x{}", choice.outer, choice.inner);
-        } else {
-            correlation_ = make_cufft(choice, card, items);
-            info_.method = fmt::format("cufft {}", choice.inner);
-        }
+        correlation_ =
+            tail ? make_tailed(core, body, *tail, card) : make_correlation(core, body, card);
+        info_.method = body.name() + (tail ? " and " + tail->name() : "");
         info_.device = {Device::Kind::cuda, card.index};
         info_.device_name = card.name;
         info_.hop = blank_.hop;
@@ -109,9 +100,6 @@ public:
     std::size_t piece_bytes(const Batch& batch, std::size_t /*piece*/) const override {
         return output_piece_bytes(plan_, batch);
     }
-
-    void abandon() const noexcept override { correlation_->abandon(); }
-    bool idle() const override { return correlation_->idle(); }
 
 private:
     Job job_for(const DeviceBatch& batch) const {

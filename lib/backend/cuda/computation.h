@@ -37,10 +37,6 @@ public:
     virtual void enqueue(const DeviceBatch& batch, const Queue& queue) = 0;
     /// The size of what goes to `batch.out[piece]`. On the device the pieces lie back to back.
     virtual std::size_t piece_bytes(const Batch& batch, std::size_t piece) const = 0;
-
-    /// For streams of its own: as Stream::abandon() and Stream::idle().
-    virtual void abandon() const noexcept = 0;
-    virtual bool idle() const = 0;
 };
 
 /// Compression as `plan` describes it, presumming included. The card must be current.

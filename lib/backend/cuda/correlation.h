@@ -18,9 +18,6 @@ public:
     virtual std::vector<Sample> spectra(const Taps& taps) const = 0;
     virtual void enqueue(const Job& job, const float2* spectra, const Queue& queue) = 0;
     virtual std::size_t device_bytes() const = 0;
-    /// For a method with streams of its own: as Stream::abandon() and Stream::idle().
-    virtual void abandon() const noexcept {}
-    virtual bool idle() const { return true; }
 };
 
 /// A fused kernel with its twiddles.
@@ -37,7 +34,7 @@ private:
     Kernel kernel_;
     Memory twiddles_;
     unsigned wave_; ///< Thread blocks that the card runs at once.
-    bool watchdog_;
+    Card card_;
 };
 
 /// A job with what the plan and the FFT's size settle filled in.
@@ -58,10 +55,22 @@ void for_each_run(const Job& job, std::size_t items, Visit visit) {
     }
 }
 
+/// The most items of so many `points` for one launch. Under a watchdog, that takes milliseconds
+/// even on a weak card.
+inline std::size_t items_per_launch(std::size_t points, const Card& card) {
+    return ceil_div(std::size_t{1} << (card.watchdog ? 23 : 36), points);
+}
+
+std::unique_ptr<Correlation> make_correlation(const Plan& plan, const Choice& choice,
+                                              const Card& card);
+/// Its spectra are the body's, and then the tail's.
+std::unique_ptr<Correlation> make_tailed(const Plan& plan, const Choice& body, const Choice& tail,
+                                         const Card& card);
+
 // `items` is the most that a job will have.
-std::unique_ptr<Correlation> make_fused(const Plan& plan, const Choice& choice, const Card& card);
-std::unique_ptr<Correlation> make_split(const Plan& plan, const Choice& choice, const Card& card,
+std::unique_ptr<Correlation> make_fused(const Plan& plan, int size, const Card& card);
+std::unique_ptr<Correlation> make_split(const Plan& plan, int size, const Card& card,
                                         std::size_t items);
-std::unique_ptr<Correlation> make_cufft(const Choice& choice, const Card& card, std::size_t items);
+std::unique_ptr<Correlation> make_cufft(int size, const Card& card, std::size_t items);
 
 } // namespace pulsecomp::backend::cuda

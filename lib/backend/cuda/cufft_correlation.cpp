@@ -55,8 +55,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Correlation> make_cufft(const Choice& choice, const Card& card, std::size_t items) {
-    return std::make_unique<CufftCorrelation>(choice.inner, items, card);
+std::unique_ptr<Correlation> make_cufft(int size, const Card& card, std::size_t items) {
+    return std::make_unique<CufftCorrelation>(size, items, card);
 }
 
 } // namespace pulsecomp::backend::cuda

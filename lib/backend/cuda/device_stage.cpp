@@ -15,8 +15,6 @@ public:
         computation_->retune(taps)(streams_.own().get());
     }
 
-    ~StreamStage() override { computation_->abandon(); }
-
     StageInfo info() const override { return computation_->info(); }
 
     void enqueue(const Batch& batch, std::size_t first_turn, void* stream) override {

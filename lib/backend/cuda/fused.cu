@@ -26,6 +26,21 @@ struct FusedLayout {
     static constexpr int blocks = resident_threads > threads ? resident_threads / threads : 1;
 };
 
+/// Asks the L2 cache for the input of a later thread block. Thread t of `team` holds `Points`.
+template <int Points>
+__device__ __forceinline__ void prefetch_ahead(const FusedParams& p, const Segment& segment, int t,
+                                               int team) {
+    constexpr int line = 128;
+#pragma unroll
+    for (int n = 0; n < (Points + 15) / 16; ++n) {
+        const int byte = (n * team + t) * line;
+        const std::int64_t at = (segment.in + segment.first) * p.sample_bytes + p.ahead + byte;
+        if (byte < static_cast<int>(segment.count) * p.sample_bytes && at < p.in_bytes) {
+            prefetch_to_l2(static_cast<const char*>(p.job.in) + at);
+        }
+    }
+}
+
 /// Compresses the items of thread block number `block` with the references from `reference` on,
 /// `step` apart. Returns whether this thread speaks for the last item.
 template <int Size, Fused variant>
@@ -33,7 +48,10 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
                                          unsigned reference, unsigned step) {
     using Layout = FusedLayout<Size, variant>;
     using Fft = BlockFft<Size, Layout::points>;
-    constexpr Reuse reuse = variant == Fused::mailbox ? Reuse::stale : Reuse::in_l2;
+    // Only a long filter needs all of the first-level cache. Short segments share lines there.
+    constexpr Reuse reuse = variant == Fused::mailbox ? Reuse::stale
+                            : Size >= 8192            ? Reuse::past_l1
+                                                      : Reuse::in_l2;
     const unsigned t = threadIdx.x % Layout::team;
     const unsigned team = Layout::transforms == 1 ? 0 : threadIdx.x / Layout::team;
     const unsigned item = block * Layout::transforms + team;
@@ -50,15 +68,7 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
     const std::size_t set = filter_set<reuse>(job, segment.row);
 
     if (variant != Fused::mailbox) {
-        constexpr int line = 128;
-#pragma unroll
-        for (int n = 0; n < (Layout::points + 15) / 16; ++n) {
-            const int byte = (n * Layout::team + static_cast<int>(t)) * line;
-            const std::int64_t at = (segment.in + segment.first) * p.sample_bytes + p.ahead + byte;
-            if (byte < static_cast<int>(segment.count) * p.sample_bytes && at < p.in_bytes) {
-                prefetch_to_l2(static_cast<const char*>(job.in) + at);
-            }
-        }
+        prefetch_ahead<Layout::points>(p, segment, t, Layout::team);
     }
     Fft::forward(spectrum, t, shared, p.twiddles);
 
@@ -66,12 +76,7 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
     for (;;) {
         const float4* filter = p.spectra + (set * job.bank + reference) * (Size / 2) + t;
         float2 v[Layout::points];
-#pragma unroll
-        for (int e = 0; e < Layout::points; e += 2) {
-            const float4 pair = __ldg(filter + e / 2 * Layout::team);
-            v[e] = times(spectrum[e], {pair.x, pair.y});
-            v[e + 1] = times(spectrum[e + 1], {pair.z, pair.w});
-        }
+        apply_filter<Reuse::often>(spectrum, v, filter, Layout::team);
         // Were the twiddles seen not to change, a bank would hold them all in registers, and spill.
         Fft::inverse(v, t, shared, opaque(p.twiddles));
         store<reuse>(v, job, segment, reference, t, Layout::team);
@@ -86,6 +91,7 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
 template <int Size, Fused variant>
 __global__ void __launch_bounds__(FusedLayout<Size, variant>::threads,
                                   FusedLayout<Size, variant>::blocks) fused(const FusedParams p) {
+    await_earlier_kernels();
     if (compress<Size, variant>(p, p.job, blockIdx.x, blockIdx.y, gridDim.y)) {
         leave(p.stamp);
     }
@@ -117,23 +123,27 @@ __global__ void __launch_bounds__(FusedLayout<Size, Fused::mailbox>::threads,
     const bool resident = p.mailbox != nullptr;
     const std::uint64_t leave_at = nanoseconds() + p.lifetime_ns;
     unsigned finished = resident && threadIdx.x == 0 ? p.done[blockIdx.x * flag_words] : 0;
-    for (;;) {
-        const Order order =
-            resident ? await(p.mailbox + blockIdx.x * mailbox_pitch, finished, leave_at) : p.order;
-        if (order.rows == 0) {
-            return;
-        }
+    // A waiting kernel first rehearses an order with no bins, which fills its caches.
+    Order order = resident ? Order{0, 0, 0, 0, 1, 0} : p.order;
+    for (; order.rows != 0;
+         order = await(p.mailbox + blockIdx.x * mailbox_pitch, finished, leave_at)) {
+        const bool rehearsal = order.bins == 0;
         Job job = p.job;
         job.stride = job.samples = order.samples;
-        job.pitch = job.bins = order.bins;
+        job.pitch = job.bins = max(order.bins, 1);
         job.start = order.start;
         job.rows = order.rows;
         job.first_channel = order.first_channel;
         job.count_items(p.channels);
-        const unsigned pieces = (job.items + transforms - 1) / transforms * job.bank;
+        job.bins = order.bins;
+        const unsigned pieces =
+            rehearsal ? gridDim.x : (job.items + transforms - 1) / transforms * job.bank;
         for (unsigned piece = blockIdx.x; piece < pieces; piece += gridDim.x) {
             compress<Size, Fused::mailbox>(p, job, piece / job.bank, piece % job.bank, 1);
             __syncthreads();
+        }
+        if (rehearsal) {
+            continue;
         }
         // The barrier orders every thread's output before this fence, and so before the flag.
         const bool expired = __syncthreads_or(threadIdx.x == 0 && nanoseconds() >= leave_at) != 0;

@@ -24,7 +24,11 @@ private:
 
 FusedPass::FusedPass(int size, Fused variant, const Card& card)
     : kernel_(fused_kernel(size, variant)), twiddles_(on_device(twiddle_table(kernel_.shape))),
-      wave_(fit(kernel_, card) * card.multiprocessors), watchdog_(card.watchdog) {}
+      wave_(fit(kernel_, card) * card.multiprocessors), card_(card) {
+    if (variant != Fused::mailbox) {
+        let_start_early(kernel_);
+    }
+}
 
 FusedParams FusedPass::params(const Job& job, const float2* spectra) const {
     const auto bytes = static_cast<int>(size_of(job.input));
@@ -43,20 +47,19 @@ FusedParams FusedPass::params(const Job& job, const float2* spectra) const {
 }
 
 void FusedPass::enqueue(const Job& job, const float2* spectra, const Queue& queue) const {
-    // Under a watchdog, no launch runs for more than milliseconds, even on a weak card.
-    const std::size_t points = std::size_t{1} << (watchdog_ ? 23 : 40);
-    const std::size_t items = ceil_div(points, std::size_t{job.bank} * kernel_.shape.size);
-    for_each_run(job, items, [&](const Job& run) {
-        const std::size_t blocks = ceil_div(run.items, kernel_.transforms());
-        // A bank shares each forward transform, unless that would leave the card idle.
-        const std::size_t groups = std::min<std::size_t>(job.bank, ceil_div(2 * wave_, blocks));
-        queue.launch(kernel_, dim3(blocks, groups), params(run, spectra));
-    });
+    for_each_run(job, items_per_launch(std::size_t{job.bank} * kernel_.shape.size, card_),
+                 [&](const Job& run) {
+                     const std::size_t blocks = ceil_div(run.items, kernel_.transforms());
+                     // A bank shares each forward transform, unless that would leave the card idle.
+                     const std::size_t groups =
+                         std::min<std::size_t>(job.bank, ceil_div(2 * wave_, blocks));
+                     queue.launch(kernel_, dim3(blocks, groups), params(run, spectra));
+                 });
 }
 
-std::unique_ptr<Correlation> make_fused(const Plan& plan, const Choice& choice, const Card& card) {
+std::unique_ptr<Correlation> make_fused(const Plan& plan, int size, const Card& card) {
     return std::make_unique<FusedCorrelation>(
-        choice.inner, plan.taps.bank > 1 ? Fused::bank : Fused::single, card);
+        size, plan.taps.bank > 1 ? Fused::bank : Fused::single, card);
 }
 
 } // namespace pulsecomp::backend::cuda

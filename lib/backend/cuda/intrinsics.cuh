@@ -46,6 +46,69 @@ __device__ inline void prefetch_to_l2(const void* address) {
     asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
+/// Waits for the earlier kernels on the stream, and for their writes. See let_start_early().
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
+/// Adds one, once the whole card can see the writes that came before.
+__device__ inline void count_after_writes(unsigned* counter) {
+#if __CUDA_ARCH__ >= 700
+    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(counter) : "memory");
+#else
+    __threadfence();
+    atomicAdd(counter, 1U);
+#endif
+}
+
+#endif
+
+// Accesses that go to the L2 cache. Even __ldcg() and plain stores take room in the first level on
+// their way, and from Volta on, the overloads do not.
+
+template <class T>
+__device__ __forceinline__ T load_past_l1(const T* address) {
+    return __ldcg(address);
+}
+
+template <class T>
+__device__ __forceinline__ void store_past_l1(T* address, T value) {
+    __stwb(address, value);
+}
+
+#if __CUDA_ARCH__ >= 700
+
+__device__ __forceinline__ float2 load_past_l1(const float2* address) {
+    float2 v;
+    asm volatile("ld.relaxed.gpu.global.L1::no_allocate.v2.f32 {%0, %1}, [%2];"
+                 : "=f"(v.x), "=f"(v.y)
+                 : "l"(address)
+                 : "memory");
+    return v;
+}
+
+/// For tables, which no kernel writes.
+__device__ __forceinline__ float4 load_past_l1(const float4* address) {
+    float4 v;
+    asm("ld.global.nc.L1::no_allocate.v4.f32 {%0, %1, %2, %3}, [%4];"
+        : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+        : "l"(address));
+    return v;
+}
+
+__device__ __forceinline__ void store_past_l1(float2* address, float2 v) {
+    asm volatile("st.global.L1::no_allocate.v2.f32 [%0], {%1, %2};"
+                 :
+                 : "l"(address), "f"(v.x), "f"(v.y)
+                 : "memory");
+}
+
+__device__ __forceinline__ void store_past_l1(float* address, float v) {
+    asm volatile("st.global.L1::no_allocate.f32 [%0], %1;" : : "l"(address), "f"(v) : "memory");
+}
+
 #endif
 
 /// For __launch_bounds__: `wanted` blocks, or as many as a multiprocessor can hold.

@@ -20,6 +20,8 @@ struct Kernel {
     unsigned threads = 0;
     std::size_t shared_bytes = 0;
     FftShape shape;
+    FftShape outer = {};       ///< Where the whole FFT is a matrix, that of its columns.
+    bool starts_early = false; ///< See let_start_early().
 
     /// Transforms that one thread block does side by side.
     unsigned transforms() const { return threads / static_cast<unsigned>(shape.threads()); }

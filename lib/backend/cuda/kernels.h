@@ -96,23 +96,34 @@ inline constexpr int largest_fused = 16384;
 /// Load, FFT, multiply, inverse FFT and store, with no pass over device memory between.
 Kernel fused_kernel(int size, Fused variant);
 
-/// A long transform is `outer * inner` points. The outer kernels transform its columns, on the way
-/// to and from `scratch`, and a fused kernel filters the rows between.
-struct OuterParams {
+/// Counters lie in cache lines of their own.
+inline constexpr unsigned counter_pitch = 32;
+
+/// A unit of work is an item with one group of its bank. It has a phase for its columns, and two
+/// for each reference. Unit u takes slot `u % slots`.
+struct SplitParams {
     Stamp stamp;
     Job job;
-    const float2* twiddles = nullptr;
-    float2* scratch = nullptr;       ///< `[item][outer][bank][inner]`; the forward one has no bank.
-    unsigned* row_filters = nullptr; ///< `[item][outer]`: the turn of each row in the fused kernel.
-    int inner = 0;
-    int inner_bits = 0; ///< Its logarithm.
+    const float2* outer_twiddles = nullptr;
+    const float2* inner_twiddles = nullptr;
+    const float4* spectra = nullptr; ///< `[filter][row]`, each row as a fused kernel has it.
+    float2* spectrum = nullptr;      ///< `[slot][row][column]`
+    float2* filtered = nullptr;      ///< The same. With one reference, it may be `spectrum`.
+    unsigned* counters = nullptr;    ///< Of finished slots, and then of each slot's finished tiles.
+    unsigned slots = 1;
+    unsigned groups = 1;
+    unsigned references = 1; ///< In each group.
+    /// Slot s starts `s % stagger` phases late, so that the card has all kinds of phase at once.
+    unsigned stagger = 1;
+
+    PULSECOMP_ANYWHERE unsigned units() const { return job.items * groups; }
+    PULSECOMP_ANYWHERE unsigned phases() const { return 1 + 2 * references; }
 };
 
-inline constexpr int smallest_outer = 4;
-inline constexpr int largest_outer = 1024;
+inline constexpr int smallest_split = 2 * largest_fused;
+inline constexpr int largest_split = 1 << 24;
 
-Kernel outer_forward_kernel(int outer);
-Kernel outer_inverse_kernel(int outer);
+Kernel split_kernel(int size);
 
 /// The kernels around cuFFT. Each moves `[item][size]` points. cuFFT cannot stamp, so the kernel
 /// before it marks the end of its destination, and the kernel after stamps only if the mark is

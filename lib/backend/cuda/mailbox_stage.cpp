@@ -96,6 +96,7 @@ public:
             launch();
             Queue::debug_sync(stream_.get(), pass_.kernel().name);
         }
+        warm_output();
     }
 
     Progress advance(std::size_t /*slot*/) override {
@@ -136,6 +137,19 @@ public:
 private:
     void launch() {
         Queue::launch_unproven(pass_.kernel(), dim3(blocks_), &params_, stream_.get());
+    }
+
+    /// After an idle gap the caller's output has left the cache. It comes back while the GPU works.
+    void warm_output() const {
+        constexpr std::size_t line = 64;
+        constexpr std::size_t most_bytes = std::size_t{64} << 10;
+        const std::size_t bytes =
+            std::min(output_piece_bytes(plan_, *batch_), most_bytes / batch_->out.size());
+        for (const void* piece : batch_->out) {
+            for (std::size_t at = 0; at < bytes; at += line) {
+                __builtin_prefetch(static_cast<const std::byte*>(piece) + at, 1, 2);
+            }
+        }
     }
 
     /// The half with the sequence number goes last, so a kernel never sees half an order.
@@ -214,12 +228,12 @@ std::unique_ptr<Stage> make_mailbox_stage(const Plan& plan, const Card& card) {
     }
     Plan one_row = plan; // which is what usually comes
     one_row.rows = 1;
-    const Choice choice = choose(one_row, card);
+    const Choice choice = choose(one_row, card).body;
     if (choice.kind != Choice::Kind::fused ||
-        fit(fused_kernel(choice.inner, Fused::mailbox), card) == 0) {
+        fit(fused_kernel(choice.size, Fused::mailbox), card) == 0) {
         return nullptr;
     }
-    return std::make_unique<MailboxStage>(plan, choice.inner, card);
+    return std::make_unique<MailboxStage>(plan, choice.size, card);
 }
 
 } // namespace pulsecomp::backend::cuda

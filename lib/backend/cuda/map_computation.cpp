@@ -88,13 +88,6 @@ public:
                           : maps_bytes(plan_.intervals_in(batch));
     }
 
-    void abandon() const noexcept override {
-        if (compression_) {
-            compression_->abandon();
-        }
-    }
-    bool idle() const override { return !compression_ || compression_->idle(); }
-
 private:
     MapPlan plan_;
     StageInfo info_;
@@ -115,8 +108,6 @@ public:
         streams_.run(streams_.own().get(), [&](const Queue& queue) { install(queue.stream); });
         streams_.finish();
     }
-    ~StreamMapStage() override { computation_.abandon(); }
-
     StageInfo info() const override {
         StageInfo info = computation_.info();
         info.host_bytes += reports_.size();

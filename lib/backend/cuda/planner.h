@@ -3,21 +3,30 @@
 #include "backend/backend.h"
 #include "backend/cuda/card.h"
 
+#include <optional>
+
 namespace pulsecomp::backend::cuda {
 
-/// How a card computes a plan's correlations.
+/// How a card computes correlations.
 struct Choice {
     enum class Kind { fused, split, cufft };
 
     Kind kind = Kind::cufft;
-    int inner = 0; ///< The FFT size, or for `split` the size of its rows.
-    int outer = 1;
+    int size = 0; ///< Of the FFT.
 
-    std::size_t size() const { return static_cast<std::size_t>(inner) * outer; }
+    std::string name() const;
 };
 
-/// The method and FFT size that should finish a full batch soonest, among those that fit the card.
-/// The card must be current.
-Choice choose(const Plan& plan, const Card& card);
+struct Choices {
+    Choice body;
+    std::optional<Choice> tail; ///< For each row's last segment, where that saves time.
+};
+
+/// The methods and FFT sizes that should finish a full batch soonest, among those that fit the
+/// card. The card must be current.
+Choices choose(const Plan& plan, const Card& card);
+
+/// What is left of `plan` once `body` has done all but the last segment of each row.
+Plan tail_plan(Plan plan, const Choice& body);
 
 } // namespace pulsecomp::backend::cuda

@@ -6,34 +6,38 @@
 namespace pulsecomp::backend::cuda {
 
 Proof::Proof()
-    : counts_(on_device(std::vector<unsigned>(lanes))),
-      host_counts_(lanes * sizeof(unsigned), Memory::Kind::pinned) {}
+    : count_(on_device(std::vector<unsigned>(1))),
+      host_count_(sizeof(unsigned), Memory::Kind::pinned) {}
 
-Stamp Proof::expect(std::size_t lane) {
-    ++expected_[lane];
-    return {counts_.get<unsigned>() + lane, host_counts_.get<unsigned>() + lane};
+Stamp Proof::expect() {
+    ++expected_;
+    return {count_.get<unsigned>(), host_count_.get<unsigned>()};
 }
 
-void Proof::verify(const char* kernel, std::size_t lane) const {
-    if (host_counts_.get<volatile unsigned>()[lane] != expected_[lane]) {
+void Proof::verify(const char* kernel) const {
+    if (*host_count_.get<volatile unsigned>() != expected_) {
         throw DeviceError(skipped(kernel));
     }
 }
 
-void Proof::verify(const char* kernel) const {
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-        verify(kernel, lane);
-    }
-}
-
 void Proof::forgive() {
-    std::copy_n(host_counts_.get<volatile unsigned>(), lanes, expected_.begin());
+    expected_ = *host_count_.get<volatile unsigned>();
 }
 
 void Queue::launch_unproven(const Kernel& kernel, dim3 grid, void* params, cudaStream_t stream) {
-    check(cudaLaunchKernel(kernel.function, grid, dim3(kernel.threads), &params,
-                           kernel.shared_bytes, stream),
-          kernel.name);
+    // The extended launch needs a driver from CUDA 11.8 on, which a K80 cannot have.
+    if (!kernel.starts_early) {
+        check(cudaLaunchKernel(kernel.function, grid, dim3(kernel.threads), &params,
+                               kernel.shared_bytes, stream),
+              kernel.name);
+        return;
+    }
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{grid, dim3(kernel.threads), kernel.shared_bytes, stream, &early,
+                                    1};
+    check(cudaLaunchKernelExC(&config, kernel.function, &params), kernel.name);
 }
 
 bool Queue::debug_sync(cudaStream_t stream, const char* stage) {

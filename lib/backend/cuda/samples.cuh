@@ -4,6 +4,7 @@
 
 #include "backend/cuda/intrinsics.cuh"
 #include "backend/cuda/kernels.h"
+#include "backend/dft.h"
 
 #include <cfloat>
 
@@ -11,15 +12,21 @@ namespace pulsecomp::backend::cuda {
 
 /// How an access uses the caches.
 enum class Reuse {
-    in_l2, ///< Keeps out of the first level, which the twiddles and spectra need.
-    never, ///< Leaves even the second level to other data.
-    stale, ///< The host may have changed the memory since this kernel began.
+    often,   ///< For a table that the first level can hold.
+    in_l2,   ///< Read from the second level, though neighbours' accesses still merge in the first.
+    past_l1, ///< Leaves all of the first level to the twiddles and spectra.
+    never,   ///< Leaves even the second level to other data.
+    stale,   ///< The host may have changed the memory since this kernel began.
 };
 
 template <Reuse reuse, class T>
 __device__ __forceinline__ T fetch(const T* address) {
-    if constexpr (reuse == Reuse::in_l2) {
+    if constexpr (reuse == Reuse::often) {
+        return __ldg(address);
+    } else if constexpr (reuse == Reuse::in_l2) {
         return __ldcg(address);
+    } else if constexpr (reuse == Reuse::past_l1) {
+        return load_past_l1(address);
     } else if constexpr (reuse == Reuse::never) {
         return __ldcs(address);
     } else {
@@ -29,7 +36,9 @@ __device__ __forceinline__ T fetch(const T* address) {
 
 template <Reuse reuse, class T>
 __device__ __forceinline__ void put(T* address, T value) {
-    if constexpr (reuse == Reuse::never) {
+    if constexpr (reuse == Reuse::past_l1) {
+        store_past_l1(address, value);
+    } else if constexpr (reuse == Reuse::never) {
         __stcs(address, value);
     } else {
         __stwb(address, value);
@@ -134,6 +143,19 @@ __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const 
             v[e] = widen(stored[e]);
         }
     });
+}
+
+/// Multiplies a thread's bins by the filter's, whose pairs lie `team` apart.
+template <Reuse reuse, int Points>
+__device__ __forceinline__ void apply_filter(const float2 (&bins)[Points],
+                                             float2 (&product)[Points], const float4* filter,
+                                             int team) {
+#pragma unroll
+    for (int e = 0; e < Points; e += 2) {
+        const float4 pair = fetch<reuse>(filter + e / 2 * team);
+        product[e] = times(bins[e], {pair.x, pair.y});
+        product[e + 1] = times(bins[e + 1], {pair.z, pair.w});
+    }
 }
 
 /// Stores those of the points `n + e * step` that are the segment's bins.

@@ -53,12 +53,11 @@ std::vector<Sample> arranged_spectra(const Taps& taps, FftShape inner, FftShape 
         }
     }
     const std::size_t rows = outer.size;
-    const std::size_t bank = taps.shape.bank;
     std::vector<Sample> spectra = room_for_spectra(taps, rows * bins.size());
     for_each_spectrum(taps, rows * bins.size(), [&](std::size_t filter, const auto& natural) {
         for (std::size_t row = 0; row < rows; ++row) {
             const auto* first = &natural[outer.frequency(static_cast<int>(row))];
-            const std::size_t line = (filter / bank * rows + row) * bank + filter % bank;
+            const std::size_t line = filter * rows + row;
             std::transform(bins.begin(), bins.end(), &spectra[line * bins.size()],
                            [&](std::size_t bin) { return Sample(first[bin * rows]); });
         }

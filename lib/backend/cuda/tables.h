@@ -11,7 +11,7 @@ namespace pulsecomp::backend::cuda {
 std::vector<Sample> twiddle_table(FftShape shape);
 
 /// The filters' spectra in the order that a fused kernel of shape `inner` holds its bins:
-/// `[set][outer position][bank][inner]`. A transform that is not split has the default `outer`.
+/// `[filter][outer position][inner]`. A transform that is not split has the default `outer`.
 std::vector<Sample> arranged_spectra(const Taps& taps, FftShape inner, FftShape outer = {});
 
 /// The filters' spectra in natural order, `[filter][size]`.

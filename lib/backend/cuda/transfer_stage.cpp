@@ -1,6 +1,7 @@
 // The stage for throughput: uploads, kernels and downloads of different batches overlap on three
-// streams. Queued work cannot be cancelled, so the host starts a batch's download only once its
-// kernels are proven. A batch that stalls and later wakes can then write only to our own memory.
+// streams. Queued work cannot be cancelled, so the host starts a download into the caller's memory
+// only once its kernels are proven. A batch that stalls and later wakes can then write only to our
+// own memory.
 
 #include "backend/cuda/computation.h"
 #include "backend/cuda/staging.h"
@@ -66,6 +67,10 @@ public:
                                batch.first_channel, slot.turns.get<std::uint32_t>()},
                               {compute_.get(), slot.proof});
         slot.event.record(compute_.get(), "kernel");
+        if (!batch.locked) {
+            slot.event.precede(download_.get(), "kernel");
+            download(slot, batch);
+        }
     }
 
     Progress advance(std::size_t index) override {
@@ -73,14 +78,16 @@ public:
         const CardScope scope(device_);
         if (slot.progress == Progress::computing && slot.event.happened("kernel")) {
             slot.proof.verify();
-            download(slot, *slot.batch);
-            slot.progress = Progress::delivering;
-        } else if (slot.progress == Progress::delivering && slot.event.happened("download")) {
-            if (!slot.batch->locked) {
+            if (slot.batch->locked) {
+                download(slot, *slot.batch);
+                slot.progress = Progress::delivering;
+            } else {
                 for_each_piece(*slot.batch, [&](void* to, std::size_t at, std::size_t bytes) {
                     copy_bytes(to, slot.staged_out.get() + at, bytes, threads_);
                 });
+                slot.progress = Progress::done;
             }
+        } else if (slot.progress == Progress::delivering && slot.event.happened("download")) {
             slot.progress = Progress::done;
         }
         return slot.progress;
@@ -97,8 +104,7 @@ public:
 
     bool recover() override {
         const CardScope scope(device_);
-        if (!upload_.idle("upload") || !compute_.idle("kernel") || !download_.idle("download") ||
-            !computation_->idle()) {
+        if (!upload_.idle("upload") || !compute_.idle("kernel") || !download_.idle("download")) {
             return false;
         }
         for (Slot& slot : slots_) {
@@ -122,7 +128,6 @@ private:
     void abandon_streams() const noexcept {
         upload_.abandon();
         compute_.abandon();
-        computation_->abandon();
     }
 
     void upload(void* to, const void* from, std::size_t bytes) const {
