@@ -16,7 +16,9 @@ namespace {
 /// more, since only its first segment's input comes unannounced.
 constexpr std::size_t least_piece = 8192;
 constexpr std::size_t most_piece = 65536;
-/// Past this, fetching a segment early would push the one in hand out of the cache.
+/// The hardware foresees short segments, and fetching a long one early would push the one in hand
+/// out of the cache.
+constexpr std::size_t least_to_prefetch = 256;
 constexpr std::size_t most_to_prefetch = 32768;
 
 std::size_t scratch_buffers(const Plan& plan) {
@@ -206,7 +208,8 @@ void Correlator::run(const Batch& batch, const Split& split, std::size_t piece,
     const std::size_t bank = plan_.taps.bank;
     const std::size_t lines_per_output = batch.in.size() * split.rows * bank / batch.out.size();
     const bool mixed_turns = plan_.presum > 1 && !batch.turns.empty();
-    const bool prefetch = transform_.size() <= most_to_prefetch;
+    const bool prefetch =
+        transform_.size() >= least_to_prefetch && transform_.size() <= most_to_prefetch;
     Sample* points = scratch.points.data();
 
     const std::size_t end = std::min((piece + 1) * split.items_per_piece, split.items);

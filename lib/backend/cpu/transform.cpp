@@ -10,12 +10,19 @@ namespace {
 /// A sub-transform of this many points stays in the first-level cache, with its tables.
 constexpr std::size_t cached_points = 2048;
 
+const VectorKernels& widest_for(std::size_t size) {
+    return *std::ranges::find_if(VectorKernels::usable(), [&](const VectorKernels& kernels) {
+        return kernels.lanes * kernels.lanes <= size;
+    });
+}
+
 /// Roughly, in nanoseconds, for a whole convolution. It slows as it outgrows each cache.
 double convolution_time(std::size_t size) {
     const double bits = std::countr_zero(size);
     const double per_point =
         0.06 * bits + 0.06 * std::max(0.0, bits - 11) + 0.15 * std::max(0.0, bits - 15);
-    return static_cast<double>(size) * per_point + 80;
+    const double narrowing = std::pow(16.0 / static_cast<double>(widest_for(size).lanes), 0.8);
+    return static_cast<double>(size) * per_point * narrowing + 80;
 }
 
 double batch_time(const Plan& plan, std::size_t size) {
@@ -54,14 +61,15 @@ void set_point(Sample* cells, std::size_t lanes, std::size_t index, std::complex
 } // namespace
 
 std::size_t Transform::choose(const Plan& plan) {
-    const std::size_t lanes = VectorKernels::usable()[0].lanes;
-    std::size_t best = std::max(lanes * lanes, std::bit_ceil(plan.taps.length));
+    std::size_t best = std::max<std::size_t>(16, std::bit_ceil(plan.taps.length));
     const std::size_t most = std::min(plan.span(), 16 * plan.taps.length + 1024);
     for (std::size_t size = 2 * best; size / 2 < most; size *= 2) {
         best = batch_time(plan, size) < batch_time(plan, best) ? size : best;
     }
     return best;
 }
+
+Transform::Transform(std::size_t size) : Transform(size, widest_for(size)) {}
 
 Transform::Transform(std::size_t size, const VectorKernels& kernels)
     : size_(size), kernels_(kernels), bins_{0}, twiddles_(size) {

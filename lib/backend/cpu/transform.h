@@ -13,8 +13,10 @@ public:
     /// The size that should finish a full batch of `plan` soonest.
     static std::size_t choose(const Plan& plan);
 
+    /// With the widest kernels that suit `size`, which is at least 16.
+    explicit Transform(std::size_t size);
     /// `size` is at least the square of the kernels' lanes.
-    explicit Transform(std::size_t size, const VectorKernels& kernels = VectorKernels::usable()[0]);
+    Transform(std::size_t size, const VectorKernels& kernels);
 
     std::size_t size() const { return size_; }
 
