@@ -90,7 +90,7 @@ bool compression_impl::check_topology(int /*inputs*/, int /*outputs*/) {
 bool compression_impl::start() {
     starved_since_.reset();
     const bool locked = rings_.start(streamer_.card());
-    const bool resume = read_at_stop_ != 0 && nitems_read(0) == read_at_stop_;
+    const bool resume = rings_.resumed();
     pulse_shift_ = resume ? pulse_shift_ : 0;
     streamer_.start(rings_.input_size(), rings_.output_size(), locked, resume);
     streamer_.monitor().set_ring_bytes(rings_.bytes());
@@ -105,7 +105,6 @@ bool compression_impl::stop() {
     streamer_.stop();
     rings_.stop();
     set_min_noutput_items(0);
-    read_at_stop_ = detail() ? nitems_read(0) : 0;
     return true;
 }
 

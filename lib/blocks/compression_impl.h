@@ -39,7 +39,6 @@ private:
     ReferencePort reference_port_;
     std::optional<::pulsecomp::backend::Clock::time_point> starved_since_;
     std::vector<gr::tag_t> tags_;
-    std::uint64_t read_at_stop_ = 0;
     std::uint64_t pulse_shift_ = 0; ///< A pulse's number less its offset, modulo 2^64.
 };
 

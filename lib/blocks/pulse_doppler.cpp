@@ -66,7 +66,7 @@ public:
         // the stream's end.
         set_relative_rate(1, 1);
         const bool locked = rings_.start(streamer_.card());
-        const bool resume = read_at_stop_ != 0 && nitems_read(0) == read_at_stop_;
+        const bool resume = rings_.resumed();
         streamer_.start(rings_.input_size(), locked, resume);
         if (!resume) {
             follower_.restart();
@@ -81,7 +81,6 @@ public:
         streamer_.stop();
         rings_.stop();
         ask_for_rings();
-        read_at_stop_ = detail() ? nitems_read(0) : 0;
         return true;
     }
 
@@ -191,7 +190,6 @@ private:
     std::vector<gr::tag_t> coming_tags_; ///< Of the pulses up to `fetched_until_`.
     std::size_t next_tag_ = 0;
     std::uint64_t fetched_until_ = 0;
-    std::uint64_t read_at_stop_ = 0;
     bool warned_of_tag_ = false;
 };
 

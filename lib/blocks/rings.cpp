@@ -66,6 +66,7 @@ bool Rings::start(std::optional<int> card) {
 
 void Rings::stop() {
     locks_.clear();
+    read_at_stop_ = block_.detail() ? block_.nitems_read(0) : 0;
     block_.set_output_multiple(multiple_);
 }
 

@@ -26,6 +26,8 @@ public:
     bool start(std::optional<int> card);
     /// No copy may still be writing to the rings.
     void stop();
+    /// Whether the stream goes on from where it was stopped, with the same rings.
+    bool resumed() const { return read_at_stop_ != 0 && block_.nitems_read(0) == read_at_stop_; }
 
     struct Input {
         std::size_t items = 0; ///< Unconsumed, on every port.
@@ -53,6 +55,7 @@ private:
     std::size_t input_size_ = 0;
     std::size_t output_size_ = 0;
     std::size_t bytes_ = 0;
+    std::uint64_t read_at_stop_ = 0;
     std::vector<std::shared_ptr<void>> locks_;
 };
 

@@ -1,6 +1,7 @@
 #include <pulsecomp/compressor.h>
 
 #include "dsp/array_job.h"
+#include "dsp/placement.h"
 #include "dsp/self_test.h"
 #include "dsp/stages.h"
 #include "dsp/timing.h"
@@ -71,12 +72,7 @@ public:
     }
 
     void enqueue(const ArrayJob& job, const void* in, void* out, CudaStream stream) {
-        const Device& asked = options.device;
-        if (asked.kind == Device::Kind::cpu ||
-            (asked.kind == Device::Kind::cuda && asked.index != stream.device)) {
-            throw std::invalid_argument("device is " + asked.name() + ", but the array is on " +
-                                        Device{Device::Kind::cuda, stream.device}.name());
-        }
+        check_holder(options.device, stream.device);
         const std::lock_guard lock(mutex_);
         Prepared& prepared = find(job);
         if (!prepared.device_stage || prepared.device != stream.device) {
@@ -202,20 +198,11 @@ private:
 
     /// Settles "auto" by timing both devices on the first part of the job itself.
     void race(const ArrayJob& job, Prepared& prepared, const void* in, void* out) {
-        const auto time_on = [&](const Route& route) {
+        prepared.winner = faster_device(*monitor, [&](Device::Kind kind) {
+            const Route& route =
+                kind == Device::Kind::cuda ? gpu_route(job, prepared) : cpu_route(job, prepared);
             return best_time([&] { job.run(*route.pipeline, route.plan, in, out, race_samples); });
-        };
-        const Monitor::Trial trial(*monitor);
-        prepared.winner = Device::Kind::cpu;
-        try {
-            const Seconds gpu_time = time_on(gpu_route(job, prepared));
-            if (gpu_time < time_on(cpu_route(job, prepared))) {
-                prepared.winner = Device::Kind::cuda;
-            }
-            monitor->set_note(prepared.winner == Device::Kind::cpu ? cpu_is_faster : "");
-        } catch (const DeviceError& error) {
-            monitor->set_note(error.fault().error + ". " + error.fault().cause);
-        }
+        });
         (prepared.winner == Device::Kind::cuda ? prepared.cpu : prepared.gpu) = {};
     }
 

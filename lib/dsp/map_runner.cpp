@@ -1,5 +1,6 @@
 #include "dsp/map_runner.h"
 
+#include "dsp/placement.h"
 #include "dsp/timing.h"
 
 #include <bit>
@@ -108,7 +109,7 @@ Seconds MapRunner::run_on(Route& route, const Job& job) {
 Seconds MapRunner::cpu_estimate(const Job& job) const {
     const std::uint64_t samples = std::max<std::uint64_t>(job.intervals * job.samples, expected_);
     const auto threads = static_cast<double>(backend::cpu::thread_count(options_.threads));
-    return Seconds((taps_.values.empty() ? 1e-9 : 6e-9) * static_cast<double>(samples) / threads);
+    return Seconds((taps_.values.empty() ? 1e-9 : 4e-9) * static_cast<double>(samples) / threads);
 }
 
 void MapRunner::race(const Job& job) {
@@ -116,19 +117,10 @@ void MapRunner::race(const Job& job) {
     sample.intervals =
         std::clamp<std::size_t>((std::size_t{1} << 23) / job.samples, 1, job.intervals);
     sample.take = [](auto, auto, const auto&) {};
-    const auto time_on = [&](Device::Kind kind) {
+    winner_ = faster_device(*monitor_, [&](Device::Kind kind) {
         Route& route = route_for(job, kind);
         return best_time([&] { run_on(route, sample); });
-    };
-    const Monitor::Trial trial(*monitor_);
-    winner_ = Device::Kind::cpu;
-    try {
-        const Seconds on_gpu = time_on(Device::Kind::cuda);
-        winner_ = on_gpu < time_on(Device::Kind::cpu) ? Device::Kind::cuda : Device::Kind::cpu;
-        monitor_->set_note(winner_ == Device::Kind::cpu ? cpu_is_faster : "");
-    } catch (const DeviceError& error) {
-        monitor_->set_note(error.what());
-    }
+    });
     (winner_ == Device::Kind::cuda ? cpu_ : gpu_).pipeline.reset();
 }
 
@@ -144,12 +136,7 @@ void MapRunner::run(const Job& job) {
 }
 
 void MapRunner::run(const Job& job, CudaStream stream) {
-    const Device& asked = options_.device;
-    const Device holder{Device::Kind::cuda, stream.device};
-    if (asked.kind != Device::Kind::automatic && asked.name() != holder.name()) {
-        throw std::invalid_argument("device is " + asked.name() + ", but the array is on " +
-                                    holder.name());
-    }
+    check_holder(options_.device, stream.device);
     if (job.intervals == 0) {
         return;
     }
@@ -160,7 +147,7 @@ void MapRunner::run(const Job& job, CudaStream stream) {
     if (replan(route, job, std::size_t{1} << 25, 1)) {
         // A stage for host memory runs the same kernels, and can test them.
         Options there = options_;
-        there.device = holder;
+        there.device = {Device::Kind::cuda, stream.device};
         make_gpu_stage(route.plan, taps_, there, false);
         route.device_stage = backend::cuda::make_device_stage(route.plan, taps_, stream.device);
     }

@@ -3,7 +3,6 @@
 import functools
 import math
 import threading
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Unpack
 
@@ -12,7 +11,15 @@ import numpy as np
 from . import _compress
 from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, to_host
 from ._compress import Filter
-from ._options import Options, Reference, Stats, as_filter, calibrated_channels, checked_options
+from ._options import (
+    Options,
+    Reference,
+    Stats,
+    as_filter,
+    calibrated_channels,
+    checked_options,
+    warn_of_failover,
+)
 
 
 class _Call(NamedTuple):
@@ -99,8 +106,7 @@ class Compressor:
             engine.enqueue(library.address(x), layout, library.address(y), card, stream)
         elif (faults := engine.run(x, layout, y)) > self._faults.get(input_format, 0):
             self._faults[input_format] = faults
-            message = f"the GPU failed, so the CPU did the work. {engine.stats()['last_fault']}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn_of_failover(engine.stats(), stacklevel=2)
         if out is None or direct:
             return y
         out[...] = y

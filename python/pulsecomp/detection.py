@@ -4,7 +4,6 @@ import contextlib
 import functools
 import math
 import pickle
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
@@ -31,6 +30,7 @@ from ._options import (
     calibrated_channels,
     checked_options,
     count,
+    warn_of_failover,
 )
 
 __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_doppler"]
@@ -103,8 +103,7 @@ def _warning_of_faults(engine: _detect.Chain | _detect.Cfar) -> Iterator[None]:
     before = engine.faults()
     yield
     if engine.faults() > before:
-        message = f"the GPU failed, so the CPU did the work. {engine.stats()['last_fault']}"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        warn_of_failover(engine.stats(), stacklevel=4)
 
 
 class PulseDoppler:
