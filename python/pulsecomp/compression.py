@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -143,23 +143,27 @@ class _Recent(threading.local):
     def __init__(self) -> None:
         self.entries: list[tuple[Any, Compressor]] = []
 
-    def find(self, reference: Reference, options: dict[str, Any]) -> Compressor:
-        if not isinstance(reference, Filter):
+    def find(self, reference: Reference, options: Mapping[str, Any]) -> Compressor:
+        if type(reference) is not np.ndarray and not isinstance(reference, Filter):
             reference = to_host(reference)
-        key = [(name, _frozen(value)) for name, value in options.items()], _frozen(reference)
-        for index, (known, compressor) in enumerate(self.entries):
-            if known == key:
-                self.entries.insert(0, self.entries.pop(index))
-                return compressor
-        del self.entries[self.KEPT - 1 :]
-        self.entries.insert(0, (key, Compressor(reference, **options)))
-        return self.entries[0][1]
+        # Plain values stand for themselves, but for a calibration's path: its file may change.
+        settings = options
+        if "calibration" in options or not _PLAIN.issuperset(map(type, options.values())):
+            options = checked_options(options)
+            settings = {name: _frozen(value) for name, value in options.items()}
+        key, entries = (settings, _frozen(reference)), self.entries
+        if not entries or entries[0][0] != key:
+            known = [entry for entry in entries if entry[0] == key]
+            entries[:] = [entry for entry in entries if entry[0] != key][: self.KEPT - 1]
+            entries.insert(0, known[0] if known else (key, Compressor(reference, **options)))
+        return entries[0][1]
 
 
 def _frozen(value: Any) -> Any:
     return (value.dtype, value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value
 
 
+_PLAIN = frozenset((str, int, float, bool))
 _recent = _Recent()
 
 
@@ -170,4 +174,4 @@ def compress(
 
     Each thread keeps the plans of its last four references, so repeated calls do not plan again.
     """
-    return _recent.find(reference, checked_options(options) if options else {})(x, out)
+    return _recent.find(reference, options)(x, out)

@@ -57,7 +57,7 @@ def test_a_short_tail_gets_its_own_fft(to_gpu, length, shape):
 def test_each_call_sees_the_last_ones_output(to_gpu, length):
     """Kernels that start early must still wait for their input."""
     delay = Filter(np.eye(1, length)[0], lead=3)
-    compressor, x = Compressor(delay), noise((3, 700_000))
+    compressor, x = Compressor(delay, normalize="none"), noise((3, 700_000))
     y = to_gpu(x)
     for _ in range(10):
         y = compressor(y)
