@@ -87,7 +87,7 @@ struct Work {
         options.normalize = Normalize::none;
     }
 
-    /// Samples a second through `block`, whose output comes `delay` late.
+    /// Samples a second through `block`, whose output comes `delay` late, or through nothing.
     double rate(const gr::block_sptr& block, bool source_writes, std::size_t delay = 0,
                 long buffer = 0) const {
         const auto top = gr::make_top_block("bench", false);
@@ -95,10 +95,14 @@ struct Work {
         const auto sink = gnuradio::make_block_sptr<SamplingSink>(size_of(options.output));
         if (buffer != 0) {
             source->set_min_output_buffer(buffer);
+        }
+        if (block && buffer != 0) {
             block->set_min_output_buffer(buffer);
         }
-        top->connect(source, 0, block, 0);
-        top->connect(block, 0, sink, 0);
+        if (block) {
+            top->connect(source, 0, block, 0);
+        }
+        top->connect(block ? block : source, 0, sink, 0);
         top->start();
         while (sink->count < 1 << 25) {
             std::this_thread::sleep_for(10ms);
@@ -108,7 +112,9 @@ struct Work {
         const std::uint64_t samples = sink->count - before;
         top->stop();
         top->wait();
-        check(sink->kept, delay);
+        if (block) {
+            check(sink->kept, delay);
+        }
         return static_cast<double>(samples) / time.count();
     }
 
@@ -192,6 +198,9 @@ void time_gpu(const CardReport& card) {
 
 int main(int argc, char** argv) {
     const std::string_view only = argc > 1 ? argv[1] : "";
+    constexpr long our_ring = 6 << 18;
+    fmt::print("the source alone writes {:.2f} GS/s into a ring of our size\n",
+               Work(1).rate(nullptr, true, 0, our_ring) / 1e9);
     if (only != "gpu") {
         time_cpu();
     }
