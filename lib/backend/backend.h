@@ -25,6 +25,9 @@ constexpr std::size_t ceil_div(std::size_t a, std::size_t b) {
     return (a + b - 1) / b;
 }
 
+/// After this long without a pulse, resident mode stops waiting for the next.
+inline constexpr Seconds resident_idle_limit{1};
+
 /// The dimensions of a table of filters, `[channels][cycle][bank][length]`.
 struct TapShape {
     std::size_t channels = 1; ///< Channel c uses number `c % channels`.

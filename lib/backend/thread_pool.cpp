@@ -1,6 +1,6 @@
 #include "backend/thread_pool.h"
 
-#include "backend/backend.h"
+#include "backend/spin.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -11,27 +11,6 @@
 
 namespace pulsecomp::backend {
 namespace {
-
-/// Waking a sleeping thread takes longer than the usual gap between two tasks. The spin does not
-/// yield, which on a busy host would give a whole time slice away.
-constexpr std::chrono::microseconds spin_before_sleep{60};
-
-template <class Predicate>
-bool spin_until(Predicate ready) {
-    const auto until = Clock::now() + spin_before_sleep;
-    while (!ready()) {
-        if (Clock::now() > until) {
-            return false;
-        }
-#ifdef __SSE2__
-        // Leaves the core to its other hardware thread.
-        for (int n = 0; n < 8; ++n) {
-            __builtin_ia32_pause();
-        }
-#endif
-    }
-    return true;
-}
 
 /// Pools last as long as the process, so that exit never waits for a thread.
 struct Pools {

@@ -111,7 +111,11 @@ bool compression_impl::stop() {
 void compression_impl::forecast(int /*noutput_items*/, gr_vector_int& required) {
     const Streamer::Input now = input();
     const auto [items, patience] = streamer_.wanted(now);
-    rings_.require(required, items, patience.count());
+    if (streamer_.stays_awake(now)) {
+        rings_.watch(required, now.items);
+    } else {
+        rings_.require(required, items, patience.count());
+    }
     watch_for_deadlock(now.items);
 }
 

@@ -2,6 +2,7 @@
 
 #include "backend/backend.h"
 #include "backend/fftw.h"
+#include "backend/spin.h"
 
 #include <gnuradio/block_detail.h>
 #include <gnuradio/buffer.h>
@@ -103,6 +104,15 @@ void Rings::require(gr_vector_int& required, std::size_t items, double seconds) 
     }
     std::ranges::fill(required, static_cast<int>(items));
     block_.set_blkd_input_timer_value(static_cast<unsigned>(std::clamp(seconds * 1e3, 1.0, 250.0)));
+}
+
+void Rings::watch(gr_vector_int& required, std::size_t items) const {
+    const gr::buffer_reader_sptr port = block_.detail()->input(0);
+    backend::spin_until([&] {
+        const gr::thread::scoped_lock lock(*port->mutex(), boost::try_to_lock);
+        return lock && static_cast<std::size_t>(port->items_available()) > items;
+    });
+    std::ranges::fill(required, 0);
 }
 
 std::string Rings::choked_fork(std::size_t items) const {

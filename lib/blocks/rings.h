@@ -40,6 +40,10 @@ public:
     /// Answers forecast(): wake the block once every port has `items`, or else after `seconds`.
     void require(gr_vector_int& required, std::size_t items, double seconds) const;
 
+    /// Answers forecast() without letting the thread sleep: spins briefly until the first port has
+    /// more than `items`, and has work() called either way.
+    void watch(gr_vector_int& required, std::size_t items) const;
+
     /// The name of a block upstream whose ring feeds several readers, is full, and is too small to
     /// let `items` through to us; or "". Should its branches meet again, they wait for each other.
     std::string choked_fork(std::size_t items) const;

@@ -142,6 +142,11 @@ std::pair<std::size_t, backend::Seconds> Streamer::wanted(Input input) {
     return {full_batch() + active().look_ahead(), left};
 }
 
+bool Streamer::stays_awake(Input input) const {
+    return options_.resident && !input.ended && submitted_ == consumed_ && ready(input) == 0 &&
+           backend::Clock::now() - last_batch_ < backend::resident_idle_limit;
+}
+
 /// A whole stream that is shorter than the reference meets only some of its taps.
 void Streamer::tune_for_brief_stream(std::size_t samples) {
     const auto taps = std::make_shared<const backend::Taps>(
@@ -225,6 +230,7 @@ void Streamer::submit_ready(Rings& rings, std::span<const void* const> in,
         if (items == 0 || !due || room == 0 || (room < items && submitted_ > consumed_)) {
             return;
         }
+        last_batch_ = now;
         submit(rings, input, std::min(items, room), in, out);
     }
 }

@@ -65,6 +65,8 @@ public:
 
     /// The unconsumed items at which work() has something to do, and how soon to ask again.
     std::pair<std::size_t, backend::Seconds> wanted(Input input);
+    /// Whether it has nothing to do, but is resident and so should not sleep until it has.
+    bool stays_awake(Input input) const;
     /// Input items that must be there at once for any output.
     std::size_t least_input() const { return active().look_ahead() + options_.presum; }
     /// Output items that it pays to have room for.
@@ -121,6 +123,7 @@ private:
     std::vector<std::pair<std::uint64_t, Event>> events_;
     History history_;
     BatchTimer timer_;
+    backend::Clock::time_point last_batch_;
 };
 
 } // namespace pulsecomp

@@ -1,5 +1,7 @@
 """matched_filter and pulse_compressor in real flowgraphs, on every backend."""
 
+import time
+
 import numpy as np
 import pmt
 import pytest
@@ -59,6 +61,22 @@ def test_stream_longer_than_the_rings_keeps_every_tag(backend, length):
     stats = block.stats()
     assert (stats["samples"], stats["faults"], stats["error"]) == (len(x), 0, "")
     assert stats["device"].startswith(backend["device"])
+
+
+def test_resident_block_lets_its_core_go_once_pulses_stop():
+    used = []
+
+    def pause(sent):
+        if sent == 1:
+            time.sleep(1.2)
+            began = time.process_time()
+            time.sleep(0.3)
+            used.append(time.process_time() - began)
+
+    x, block = noise((3, 64)), pulse_compressor([1], 64, resident=True, device="cpu")
+    y = Chain(block, x, chunks=(1,), between=pause).run().sink.data()
+    assert error(y, x.ravel()) < BOUND
+    assert used[0] < 0.1
 
 
 def test_scheduler_grows_both_rings_without_the_users_help():

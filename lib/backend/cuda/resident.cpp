@@ -73,7 +73,7 @@ void Resident::keep() {
         }
         try {
             const std::shared_lock running(exit_gate(), std::try_to_lock);
-            awake_ = running && Clock::now() - last_pulse_.load() < idle_limit;
+            awake_ = running && Clock::now() - last_pulse_.load() < resident_idle_limit;
             if (awake_) {
                 top_up_locked();
             }

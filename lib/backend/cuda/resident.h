@@ -16,8 +16,6 @@ namespace pulsecomp::backend::cuda {
 class Resident {
 public:
     static constexpr std::chrono::milliseconds lifetime{5};
-    /// After this long without a pulse, no more launches follow.
-    static constexpr Seconds idle_limit{1};
 
     Resident(int device, cudaStream_t stream, std::function<void()> launch);
     Resident(const Resident&) = delete;
