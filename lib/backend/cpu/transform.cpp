@@ -74,7 +74,8 @@ Transform::Transform(std::size_t size) : Transform(size, widest_for(size)) {}
 Transform::Transform(std::size_t size, const VectorKernels& kernels)
     : size_(size), kernels_(kernels), bins_{0}, twiddles_(size) {
     for (std::size_t length = size; length > kernels.lanes; length >>= levels_.back().radix_bits) {
-        Level& level = levels_.emplace_back(length, radix_bits_for(length / kernels.lanes));
+        Level& level =
+            levels_.emplace_back(Level{length, radix_bits_for(length / kernels.lanes), {}});
         const std::size_t radix = std::size_t{1} << level.radix_bits;
         std::vector<std::uint32_t> next;
         for (const std::size_t bin : bins_) {
