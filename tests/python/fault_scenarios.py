@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import json
+import os
 import sys
 import time
 import warnings
@@ -162,6 +163,17 @@ def stalled_copy():
     inject("stalled_download", stall=3600)
     assert Chain(block, noise(3000)).run().sink.items == 0
     assert "copy into the output has stalled" in block.stats()["error"]
+
+
+def long_stall_with_rings_that_cannot_be_locked():
+    """Staged copies queue behind the stalled kernel, but could not land in the ring."""
+    reference, x = noise(100, 1), noise((40, 1024))
+    block = pulse_compressor(reference, 1024, device="cuda", deadline=0.1)
+    os.environ["EMULATED_DRIVER"] = "no_page_lock"
+    inject("stalled_kernel", stall=3600)
+    y = Chain(block, x).run().sink.data()
+    assert error(y, compressed(x, reference).ravel()) < BOUND
+    assert block.stats()["faults"] == 1
 
 
 def arrays(length, shape, **options):

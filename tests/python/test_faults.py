@@ -103,6 +103,7 @@ def test_debug_setting_names_the_guilty_kernel(rig):
     [
         "teardown_in_a_stall",
         "stalled_copy",
+        "long_stall_with_rings_that_cannot_be_locked",
         "failed_self_test",
         "paused_host",
         "fault_in_a_change",

@@ -79,8 +79,8 @@ public:
         if (slot.progress == Progress::computing && slot.event.happened("kernel")) {
             slot.proof.verify();
             if (slot.batch->locked) {
+                slot.progress = Progress::delivering; // even if only some copies can be queued
                 download(slot, *slot.batch);
-                slot.progress = Progress::delivering;
             } else {
                 for_each_piece(*slot.batch, [&](void* to, std::size_t at, std::size_t bytes) {
                     copy_bytes(to, slot.staged_out.get() + at, bytes, threads_);
@@ -97,7 +97,11 @@ public:
 
     bool abandon(Seconds patience) noexcept override {
         abandon_streams();
-        const bool safe = !std::exchange(wrote_in_place_, false) || download_.settle(patience);
+        bool delivering = false;
+        for (Slot& slot : slots_) {
+            delivering |= std::exchange(slot.progress, Progress::done) == Progress::delivering;
+        }
+        const bool safe = !delivering || download_.settle(patience);
         download_.abandon();
         return safe;
     }
@@ -176,8 +180,7 @@ private:
         }
     }
 
-    void download(const Slot& slot, const Batch& batch) {
-        wrote_in_place_ |= batch.locked;
+    void download(const Slot& slot, const Batch& batch) const {
         for_each_piece(batch, [&](void* to, std::size_t at, std::size_t bytes) {
             check(cudaMemcpyAsync(batch.locked ? to : slot.staged_out.get() + at,
                                   slot.out.get() + at, bytes, cudaMemcpyDeviceToHost,
@@ -197,7 +200,6 @@ private:
     Stream download_;
     std::vector<Slot> slots_;
     bool staged_ = false;
-    bool wrote_in_place_ = false;
 };
 
 } // namespace
