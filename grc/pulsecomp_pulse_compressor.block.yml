@@ -124,8 +124,8 @@ documentation: |-
   Device: Automatic takes the GPU where that is faster. "cuda:1" picks the second card.
 
   Max Latency: how long a slow source's samples wait for a batch to fill.
-  CPU Threads: 0 takes one for each core.
-  Resident Kernel: keeps the GPU waiting for input, for the lowest latency.
+  CPU Threads: 0 takes as many cores as the source can feed.
+  Resident Kernel: keeps the GPU and one core waiting for input, for the lowest latency.
   GPU Deadline: a batch that takes longer counts as a fault.
 
   The reference port takes a new reference, as a vector or PDU. The status port tells of GPU faults and of messages that were ignored.

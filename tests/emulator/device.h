@@ -142,8 +142,12 @@ T* opaque(T* address) {
 
 inline void await_earlier_kernels() {}
 
-inline void count_after_writes(unsigned* counter) {
-    ++*counter;
+inline unsigned count_with_release(unsigned* counter) {
+    return (*counter)++;
+}
+
+inline unsigned load_with_acquire(const unsigned* counter) {
+    return *static_cast<const volatile unsigned*>(counter);
 }
 
 inline void prefetch_to_l2(const void* /*address*/) {}

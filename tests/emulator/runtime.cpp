@@ -104,7 +104,6 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*d
         {cudaDevAttrMultiProcessorCount, setting("EMULATED_PROCESSORS", 4)},
         {cudaDevAttrMaxSharedMemoryPerBlock, std::min(shared, 48L << 10)},
         {cudaDevAttrMaxSharedMemoryPerBlockOptin, shared},
-        {cudaDevAttrL2CacheSize, 4 << 20},
         {cudaDevAttrKernelExecTimeout, setting("EMULATED_WATCHDOG", 0)},
         {cudaDevAttrUnifiedAddressing, 1},
         {cudaDevAttrCanMapHostMemory, 1}};

@@ -45,7 +45,7 @@ def test_sizes(to_gpu, method, length, shape):
     assert error(host(y), compressed(x, reference)) < BOUND
 
 
-@pytest.mark.parametrize("length, shape", [(4097, (500, 12_291)), (10_175, (60, 125_000))])
+@pytest.mark.parametrize("length, shape", [(4097, (500, 12_291)), (10_175, (120, 125_000))])
 def test_a_short_tail_gets_its_own_fft(to_gpu, length, shape):
     reference, x = noise(length, 1), noise(shape)
     compressor = Compressor(reference)

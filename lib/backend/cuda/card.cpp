@@ -150,7 +150,6 @@ Card describe_card(int index) {
             attribute(cudaDevAttrMultiProcessorCount),
             std::max(attribute(cudaDevAttrMaxSharedMemoryPerBlock),
                      attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
-            attribute(cudaDevAttrL2CacheSize),
             attribute(cudaDevAttrKernelExecTimeout) != 0,
             attribute(cudaDevAttrUnifiedAddressing) != 0 &&
                 attribute(cudaDevAttrCanMapHostMemory) != 0};

@@ -14,7 +14,6 @@ struct Card {
     int minor = 0;
     unsigned multiprocessors = 0;
     std::size_t shared_bytes = 0; ///< The most that one thread block can have.
-    std::size_t l2_bytes = 0;
     bool watchdog = false;
     bool maps_host_memory = false;
 };

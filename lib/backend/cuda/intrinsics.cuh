@@ -53,14 +53,31 @@ __device__ inline void await_earlier_kernels() {
 #endif
 }
 
-/// Adds one, once the whole card can see the writes that came before.
-__device__ inline void count_after_writes(unsigned* counter) {
+/// Adds one, once the accesses that came before are done for the whole card. Returns the old count.
+__device__ inline unsigned count_with_release(unsigned* counter) {
 #if __CUDA_ARCH__ >= 700
-    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(counter) : "memory");
+    unsigned old;
+    asm volatile("atom.release.gpu.global.add.u32 %0, [%1], 1;"
+                 : "=r"(old)
+                 : "l"(counter)
+                 : "memory");
+    return old;
 #else
     __threadfence();
-    atomicAdd(counter, 1U);
+    return atomicAdd(counter, 1U);
 #endif
+}
+
+/// Later accesses come after all that was released with the count that this returns.
+__device__ inline unsigned load_with_acquire(const unsigned* counter) {
+#if __CUDA_ARCH__ >= 700
+    unsigned count;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+#else
+    const unsigned count = *static_cast<const volatile unsigned*>(counter);
+    __threadfence();
+#endif
+    return count;
 }
 
 #endif

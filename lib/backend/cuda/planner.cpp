@@ -22,6 +22,7 @@ constexpr std::array split_costs{5.8, 5.7, 5.9, 6.6, 8.1, 10.3, 11.8, 14.6, 16.7
 /// The cache is the split kernel's limit, so each sample in and out adds to its time.
 constexpr double split_sample_cost = 4.8;
 
+constexpr double launch_cost = 4e6;
 /// Smaller FFTs wait for memory, which a second launch would only read less well.
 constexpr int least_for_a_tail = 4096;
 
@@ -50,7 +51,7 @@ double batch_time(const Plan& plan, const Choice& choice, const Card& card) {
         (points * cost_per_point(choice) + (fused ? 0 : rows * bins * split_sample_cost)) * passes *
         measured_multiprocessors / card.multiprocessors;
     // A small batch takes as long as its launches and one thread block do.
-    const double launches = !fused && plan.low_latency ? 30e6 : 4e6;
+    const double launches = !fused && plan.low_latency ? 30e6 : launch_cost;
     const double one_block = std::min(choice.size, largest_fused) * 600.0;
     // On the mailbox path, the overlap between segments crosses the link again, and each further
     // thread block slows the others' signals.
@@ -116,9 +117,9 @@ Choices choose(const Plan& plan, const Card& card) {
         Plan most = plan;
         most.bins -= rest.bins;
         for (const Choice& tail : candidates(rest)) {
-            // The costs are too rough to trust a small saving.
+            // The costs are too rough to trust a small saving, and batches may be half as large.
             const double time = batch_time(most, body, card) + batch_time(rest, tail, card);
-            timed.emplace_back(1.02 * time, Choices{body, tail});
+            timed.emplace_back(1.02 * time + launch_cost, Choices{body, tail});
         }
     }
     std::ranges::stable_sort(timed, {}, &std::pair<double, Choices>::first);

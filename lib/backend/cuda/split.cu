@@ -18,7 +18,8 @@ struct SplitLayout {
     static constexpr int blocks = points == 16 ? 3 : 512 / threads;
     static constexpr int tile = threads * points;
     static constexpr unsigned tiles = Size / tile;
-    static constexpr int outer = Size < 1 << 16 ? 128 : Size / tile > 256 ? Size / tile : 256;
+    /// Short columns make wide tiles, which waste less on rows that are not aligned.
+    static constexpr int outer = tiles > 128 ? tiles : 128;
     static constexpr int inner = Size / outer;
 };
 
@@ -77,15 +78,14 @@ struct Turn {
     unsigned due;
 
     __device__ __forceinline__ void await() const {
-        while (threadIdx.x == 0 && *static_cast<volatile unsigned*>(counter) < due) {
+        while (threadIdx.x == 0 && load_with_acquire(counter) < due) {
         }
         __syncthreads();
     }
-    /// Readers of what the block wrote must keep out of their first-level cache.
     __device__ __forceinline__ void pass_on() const {
         __syncthreads();
         if (threadIdx.x == 0) {
-            count_after_writes(counter);
+            count_with_release(counter);
         }
     }
 };
@@ -149,7 +149,7 @@ __device__ __forceinline__ bool inverse_columns(const SplitParams& p, const Segm
     column.template twiddle<true>(v);
     Tile::Fft::inverse(v, column.t, column.shared, p.outer_twiddles);
     // Past the transform's barrier, every thread has read its part of the slot.
-    const unsigned before = threadIdx.x == 0 ? atomicAdd(turn.counter, 1U) : 0;
+    const unsigned before = threadIdx.x == 0 ? count_with_release(turn.counter) : 0;
     store<Reuse::never>(v, p.job, segment, reference, column.first_sample(), Tile::sample_step);
     return before + 1 == turn.due + Tile::tiles;
 }
