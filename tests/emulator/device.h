@@ -128,11 +128,13 @@ inline std::uint64_t nanoseconds() {
 
 inline uint4 load_afresh(const void* address) {
     const auto* halves = static_cast<const std::uint64_t*>(address);
-    const std::uint64_t both[] = {0, __atomic_load_n(halves + 1, __ATOMIC_ACQUIRE)};
-    uint4 v;
-    std::memcpy(&v, both, sizeof v);
-    std::memcpy(&v, halves, sizeof *halves);
-    return v;
+    const auto read = [&](int half) { return __atomic_load_n(halves + half, __ATOMIC_ACQUIRE); };
+    std::uint64_t both[2];
+    do {
+        both[1] = read(1);
+        both[0] = read(0);
+    } while (both[1] != read(1));
+    return std::bit_cast<uint4>(both);
 }
 
 template <class T>

@@ -68,6 +68,19 @@ def test_a_bad_sample_spoils_only_its_pulse(backend, bad):
     assert error(np.delete(compress(x, reference, **backend), 7, 0), right) < BOUND
 
 
+@pytest.mark.parametrize("resident", [False, True])
+def test_small_calls_never_show_an_earlier_result(backend, resident):
+    reference = noise(50, 1)
+    compressor = pulsecomp.Compressor(reference, resident=resident, **backend)
+    for seed in range(60):
+        x = noise(((5, 8, 6, 8, 7)[seed % 5], 1100), seed)
+        if seed % 7 == 0:
+            x.view(np.uint32)[0] = 0xFFFFFFFF  # the NaN that marks output as not yet written
+        y = compressor(x)
+        assert np.isnan(y[0]).all() == (seed % 7 == 0)
+        assert error(y[1:], compressed(x[1:], reference)) < BOUND
+
+
 @pytest.mark.parametrize("window", ["none", "hamming", "taylor:4,35", np.linspace(1, 2, 200)])
 def test_unit_echo_peaks_at_one(backend, window):
     reference = 3 * pulsecomp.lfm(1e6, 1e-4, 2e6)

@@ -103,11 +103,13 @@ __device__ inline Order await(const Order* mailbox, unsigned finished, std::uint
     Order order;
     if (threadIdx.x == 0) {
         uint4 bytes;
+        bool fresh;
         do {
             bytes = load_afresh(mailbox);
             memcpy(static_cast<void*>(&order), &bytes, sizeof order);
-        } while (order.rows != 0 && order.sequence == finished && nanoseconds() < leave_at);
-        seen = order.sequence == finished ? uint4{0, 0, 0, 0} : bytes;
+            fresh = order.sequence != finished && order.sequence != 0;
+        } while (order.rows != 0 && !fresh && nanoseconds() < leave_at);
+        seen = fresh ? bytes : uint4{0, 0, 0, 0};
     }
     __syncthreads();
     const uint4 bytes = seen;
@@ -131,6 +133,7 @@ __global__ void __launch_bounds__(FusedLayout<Size, Fused::mailbox>::threads,
         Job job = p.job;
         job.stride = job.samples = order.samples;
         job.pitch = job.bins = max(order.bins, 1);
+        job.out = static_cast<char*>(job.out) + order.sequence % 2 * p.odd_offset;
         job.start = order.start;
         job.rows = order.rows;
         job.first_channel = order.first_channel;

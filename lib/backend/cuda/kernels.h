@@ -66,8 +66,8 @@ struct alignas(16) Order {
     std::int32_t bins = 0;
     std::int16_t start = 0;
     std::uint16_t first_channel = 0;
-    std::uint16_t rows = 0; ///< 0 tells a waiting kernel to leave.
-    std::uint16_t sequence = 0;
+    std::uint16_t rows = 0;     ///< 0 tells a waiting kernel to leave.
+    std::uint16_t sequence = 0; ///< 0 while an order is being written.
 };
 
 /// A block's flag fills a cache line, so that the host need not read the line to take the write.
@@ -77,6 +77,7 @@ inline constexpr unsigned mailbox_pitch = 8;
 
 struct MailboxParams : FusedParams {
     unsigned channels = 1;
+    std::size_t odd_offset = 0; ///< Bytes past `job.out` at which odd-numbered orders write.
     /// Each block writes here the sequence number of the order that it last finished.
     volatile unsigned* done = nullptr;
     Order order;                    ///< The one order to do, unless there is a mailbox.

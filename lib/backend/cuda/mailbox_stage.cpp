@@ -4,6 +4,7 @@
 
 #include "backend/cuda/computation.h"
 #include "backend/cuda/correlation.h"
+#include "backend/cuda/landing.h"
 #include "backend/cuda/resident.h"
 #include "backend/cuda/staging.h"
 #include "backend/cuda/tables.h"
@@ -23,12 +24,11 @@ public:
     MailboxStage(const Plan& plan, int size, const Card& card)
         : plan_(plan), card_(card), pass_(size, Fused::mailbox, card),
           spectra_(plan.taps.count() * size * sizeof(Sample)),
-          in_(plan.input_bytes(), Memory::Kind::pinned),
-          out_(plan.output_bytes(), Memory::Kind::pinned),
+          in_(plan.input_bytes(), Memory::Kind::pinned), out_(plan.output_bytes()),
           turns_(plan.taps.cycle > 1 ? plan.rows * sizeof(unsigned) : 0, Memory::Kind::pinned) {
         Job job = blank_job(plan, size);
         job.in = in_.get();
-        job.out = out_.get();
+        job.out = out_.memory();
         job.turns = turns_.get<unsigned>();
         const std::size_t items = plan.channels * plan.rows * ceil_div(plan.bins, job.hop);
         // Waiting blocks must all be on the card at once, and each one's polling slows the link.
@@ -40,6 +40,7 @@ public:
 
         static_cast<FusedParams&>(params_) = pass_.params(job, spectra_.get<float2>());
         params_.channels = static_cast<unsigned>(plan.channels);
+        params_.odd_offset = out_.odd_offset();
         params_.done = done_.get<unsigned>();
         if (plan.resident) {
             mailbox_ = Memory(blocks_ * mailbox_pitch * sizeof(Order), Memory::Kind::pinned);
@@ -77,7 +78,6 @@ public:
     }
 
     void submit(std::size_t /*slot*/, const Batch& batch) override {
-        batch_ = &batch;
         pack_input(batch, size_of(plan_.input), in_.get(), 1);
         std::ranges::copy(batch.turns, turns_.get<unsigned>());
         order_ = {static_cast<std::int32_t>(batch.samples),
@@ -85,7 +85,7 @@ public:
                   static_cast<std::int16_t>(batch.start),
                   static_cast<std::uint16_t>(batch.first_channel % plan_.taps.channels),
                   static_cast<std::uint16_t>(batch.pulses),
-                  static_cast<std::uint16_t>(order_.sequence % 0xffff + 1)};
+                  static_cast<std::uint16_t>(order_.sequence % 0xfffe + 1)};
         lifetimes_at_first_look_.reset();
         if (resident_) {
             post(order_);
@@ -96,18 +96,14 @@ public:
             launch();
             Queue::debug_sync(stream_.get(), pass_.kernel().name);
         }
-        warm_output();
+        out_.expect(order_.sequence, batch, output_piece_bytes(plan_, batch));
     }
 
     Progress advance(std::size_t /*slot*/) override {
-        if (!all_done() && !(std::exchange(overdue_, false) && inquire())) {
+        if (!out_.arrived() && !all_done() && !(std::exchange(overdue_, false) && inquire())) {
             return Progress::computing;
         }
-        std::atomic_thread_fence(std::memory_order_acquire);
-        const std::size_t bytes = output_piece_bytes(plan_, *batch_);
-        for (std::size_t piece = 0; piece < batch_->out.size(); ++piece) {
-            std::memcpy(batch_->out[piece], out_.get() + piece * bytes, bytes);
-        }
+        out_.deliver();
         return Progress::done;
     }
 
@@ -130,6 +126,7 @@ public:
             return false;
         }
         std::memset(done_.get(), 0, done_.size());
+        out_.reset();
         collect();
         return true;
     }
@@ -139,25 +136,16 @@ private:
         Queue::launch_unproven(pass_.kernel(), dim3(blocks_), &params_, stream_.get());
     }
 
-    /// After an idle gap the caller's output has left the cache. It comes back while the GPU works.
-    void warm_output() const {
-        constexpr std::size_t line = 64;
-        constexpr std::size_t most_bytes = std::size_t{64} << 10;
-        const std::size_t bytes =
-            std::min(output_piece_bytes(plan_, *batch_), most_bytes / batch_->out.size());
-        for (const void* piece : batch_->out) {
-            for (std::size_t at = 0; at < bytes; at += line) {
-                __builtin_prefetch(static_cast<const std::byte*>(piece) + at, 1, 2);
-            }
-        }
-    }
-
-    /// The half with the sequence number goes last, so a kernel never sees half an order.
+    /// A block that had no part in the last order may not have read it yet. So the half with the
+    /// sequence number is blanked first and written last, and no block sees halves of two orders.
     void post(const Order& order) const {
-        const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(order);
+        using Halves = std::array<std::uint64_t, 2>;
+        const auto halves = std::bit_cast<Halves>(order);
+        const auto blank = std::bit_cast<Halves>(Order{0, 0, 0, 0, 1, 0});
         for (std::size_t block = 0; block < blocks_; ++block) {
             auto* mailbox = mailbox_.get<std::uint64_t>() + block * mailbox_pitch * halves.size();
-            std::atomic_ref(mailbox[0]).store(halves[0], std::memory_order_relaxed);
+            std::atomic_ref(mailbox[1]).store(blank[1], std::memory_order_relaxed);
+            std::atomic_ref(mailbox[0]).store(halves[0], std::memory_order_release);
             std::atomic_ref(mailbox[1]).store(halves[1], std::memory_order_release);
         }
     }
@@ -205,12 +193,13 @@ private:
     Card card_;
     FusedPass pass_;
     Memory spectra_;
-    Memory in_, out_, turns_, mailbox_, done_;
+    Memory in_;
+    Landing out_;
+    Memory turns_, mailbox_, done_;
     Stream stream_;
     MailboxParams params_;
     std::size_t blocks_ = 1;
 
-    const Batch* batch_ = nullptr;
     Order order_;
     bool overdue_ = false;
     std::optional<std::uint64_t> lifetimes_at_first_look_;
