@@ -96,6 +96,7 @@ void Streamer::start(std::size_t in_ring, std::size_t out_ring, bool locked, boo
         history_ = History(options_.channels);
     }
     finished_ = submitted_ = consumed_;
+    last_batch_ = backend::Clock::now(); // so that the first pulse finds a resident block awake
     timer_ = BatchTimer(backend::Seconds(options_.max_latency));
 }
 
