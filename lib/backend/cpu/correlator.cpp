@@ -37,7 +37,8 @@ Correlator::Correlator(const Plan& plan)
                             AlignedSamples(size), AlignedSamples(2 * summing),
                             AlignedSamples(summing)});
     }
-    // VOLK picks each kernel on first use, without a lock.
+    // VOLK picks each kernel on first use, without a lock. DopplerTile, which follows a Correlator,
+    // uses the first of these.
     static const bool picked = [] {
         Sample z;
         float x = 0;

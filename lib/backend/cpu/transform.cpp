@@ -1,8 +1,9 @@
 #include "backend/cpu/transform.h"
 
+#include "backend/bluestein.h"
+
 #include <bit>
 #include <cmath>
-#include <numbers>
 
 namespace pulsecomp::backend::cpu {
 namespace {
@@ -46,11 +47,6 @@ int radix_bits_for(std::size_t cells) {
     return std::countr_zero(cells) % 3 == 0 ? 3 : 2;
 }
 
-std::complex<double> turn_back(std::size_t part, std::size_t whole) {
-    return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(part) /
-                               static_cast<double>(whole));
-}
-
 /// Sets point `index` of an array of cells.
 void set_point(Sample* cells, std::size_t lanes, std::size_t index, std::complex<double> value) {
     float* real = reinterpret_cast<float*>(cells) + 2 * index - (index & (lanes - 1));
@@ -80,14 +76,15 @@ Transform::Transform(std::size_t size, const VectorKernels& kernels)
         std::vector<std::uint32_t> next;
         for (const std::size_t bin : bins_) {
             for (std::size_t e = 0; e < radix; ++e) {
-                level.twiddles.emplace_back(turn_back(bin * e * (length / radix), size));
+                level.twiddles.emplace_back(
+                    std::conj(share_of_turn(bin * e * (length / radix), size)));
                 next.push_back(static_cast<std::uint32_t>(bin + e * bins_.size()));
             }
         }
         bins_ = std::move(next);
     }
     for (std::size_t cell = 0; cell < bins_.size(); ++cell) {
-        const std::complex<double> step = turn_back(bins_[cell], size);
+        const std::complex<double> step = std::conj(share_of_turn(bins_[cell], size));
         std::complex<double> twiddle = 1;
         for (std::size_t lane = 0; lane < kernels.lanes; ++lane, twiddle *= step) {
             set_point(twiddles_.data(), kernels.lanes, cell * kernels.lanes + lane, twiddle);
