@@ -152,10 +152,13 @@ class _Recent(threading.local):
             options = checked_options(options)
             settings = {name: _frozen(value) for name, value in options.items()}
         key, entries = (settings, _frozen(reference)), self.entries
-        if not entries or entries[0][0] != key:
-            known = [entry for entry in entries if entry[0] == key]
-            entries[:] = [entry for entry in entries if entry[0] != key][: self.KEPT - 1]
-            entries.insert(0, known[0] if known else (key, Compressor(reference, **options)))
+        for index, (known, compressor) in enumerate(entries):
+            if known == key:
+                if index:
+                    entries.insert(0, entries.pop(index))
+                return compressor
+        del entries[self.KEPT - 1 :]
+        entries.insert(0, (key, Compressor(reference, **options)))
         return entries[0][1]
 
 
