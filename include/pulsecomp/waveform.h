@@ -7,9 +7,9 @@
 
 namespace pulsecomp {
 
-/// A linear sweep of `round(duration * sample_rate)` unit samples, symmetric in time and centred
-/// on 0 Hz. A negative bandwidth sweeps down.
-std::vector<Sample> lfm(double bandwidth, double duration, double sample_rate);
+/// A linear sweep of `round(duration * sample_rate)` unit samples, which passes `center` hertz at
+/// its middle. A negative bandwidth sweeps down. The sweep must lie within the sampled band.
+std::vector<Sample> lfm(double bandwidth, double duration, double sample_rate, double center = 0);
 
 /// The Barker code of 2, 3, 4, 5, 7, 11 or 13 chips.
 std::vector<Sample> barker(std::size_t length, std::size_t samples_per_chip = 1);

@@ -33,12 +33,19 @@ std::string_view barker_signs(std::size_t length) {
 
 } // namespace
 
-std::vector<Sample> lfm(double bandwidth, double duration, double sample_rate) {
+std::vector<Sample> lfm(double bandwidth, double duration, double sample_rate, double center) {
     check_positive("sample_rate", sample_rate);
     if (!(std::abs(bandwidth) <= sample_rate)) {
         throw std::invalid_argument(
             fmt::format("bandwidth is {} Hz, but must not exceed the sample rate of {} Hz",
                         bandwidth, sample_rate));
+    }
+    const double highest = std::abs(center) + std::abs(bandwidth) / 2;
+    if (!(highest <= sample_rate / 2 * (1 + 1e-12))) {
+        throw std::invalid_argument(fmt::format(
+            "with center {} Hz the sweep reaches {} Hz, but the samples hold only {} Hz to each "
+            "side of 0; center is the frequency in the samples, not the radio's carrier",
+            center, highest, sample_rate / 2));
     }
     const double count = std::nearbyint(duration * sample_rate);
     if (!(count >= 1 && count <= max_reference_length)) {
@@ -49,7 +56,7 @@ std::vector<Sample> lfm(double bandwidth, double duration, double sample_rate) {
     std::vector<Sample> sweep(static_cast<std::size_t>(count));
     for (std::size_t n = 0; n < sweep.size(); ++n) {
         const double time = (static_cast<double>(n) - (count - 1) / 2) / sample_rate;
-        sweep[n] = Sample(phasor(bandwidth / duration * time * time / 2));
+        sweep[n] = Sample(phasor(bandwidth / duration * time * time / 2 + center * time));
     }
     return sweep;
 }

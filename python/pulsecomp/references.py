@@ -8,12 +8,15 @@ from ._arrays import to_host
 from ._options import count
 
 
-def lfm(bandwidth: float, duration: float, sample_rate: float) -> NDArray[np.complex64]:
-    """Return a linear sweep of `round(duration * sample_rate)` unit samples, centred on 0 Hz.
+def lfm(
+    bandwidth: float, duration: float, sample_rate: float, center: float = 0.0
+) -> NDArray[np.complex64]:
+    """Return a linear sweep of `round(duration * sample_rate)` unit samples.
 
-    It is symmetric in time. A negative bandwidth sweeps down.
+    It passes `center` hertz at its middle: a sound card's ping from 8 to 16 kHz has a `bandwidth`
+    of 8e3 and a `center` of 12e3. A negative bandwidth sweeps down.
     """
-    return _compress.lfm(bandwidth, duration, sample_rate)
+    return _compress.lfm(bandwidth, duration, sample_rate, center)
 
 
 def barker(length: int = 13, samples_per_chip: int = 1) -> NDArray[np.complex64]:

@@ -57,3 +57,16 @@ def test_doppler_bank_shifts_up():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_sweep_off_zero_matches_a_sound_cards_ping():
+    t = np.arange(480) / 48e3
+    ping = np.pad(np.cos(2 * np.pi * (8e3 * t + 4e5 * t * t)), (700, 820))
+    y = abs(pulsecomp.compress(ping, pulsecomp.lfm(8e3, 10e-3, 48e3, center=12e3)))
+    assert (y.argmax(), y.max()) == pytest.approx((700, 0.5), abs=0.01)
+
+
+@pytest.mark.parametrize("center", [21e3, -21e3, 2.4e9, np.nan])
+def test_a_sweep_must_lie_within_the_sampled_band(center):
+    with pytest.raises(ValueError, match="not the radio's carrier"):
+        pulsecomp.lfm(8e3, 10e-3, 48e3, center)

@@ -169,8 +169,8 @@ PYBIND11_MODULE(_compress, module) {
     bind_options(module);
     bind_compressor(module);
     module.def("empty", &Recycler::empty);
-    module.def("lfm", [](double bandwidth, double duration, double sample_rate) {
-        return to_array(lfm(bandwidth, duration, sample_rate));
+    module.def("lfm", [](double bandwidth, double duration, double sample_rate, double center) {
+        return to_array(lfm(bandwidth, duration, sample_rate, center));
     });
     module.def("barker", [](std::size_t length, std::size_t samples_per_chip) {
         return to_array(barker(length, samples_per_chip));
