@@ -18,8 +18,8 @@ target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(backend/cpu/vector_kernels.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(engine PRIVATE
   PkgConfig::FFTW ${FFTW_THREADS} ${FFTWF_THREADS} PkgConfig::VOLK PkgConfig::ARCHIVE
-  PkgConfig::SNDFILE OpenSSL::Crypto Boost::headers nlohmann_json::nlohmann_json fmt::fmt
-  Threads::Threads)
+  PkgConfig::MATIO PkgConfig::SNDFILE OpenSSL::Crypto Boost::headers nlohmann_json::nlohmann_json
+  fmt::fmt Threads::Threads)
 
 if(ENABLE_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.cpp backend/cuda/*.cu)

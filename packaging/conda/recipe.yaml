@@ -35,6 +35,7 @@ requirements:
     - gnuradio-core 3.10.12.*
     - libarchive
     - libboost-devel
+    - libmatio
     - libsndfile
     - nlohmann_json
     - numpy
