@@ -97,19 +97,23 @@ struct CfarWindow {
     }
 
     /// Whether a cell that is over its threshold is reported. It must be finite and, if grouping,
-    /// have no greater neighbour. Of equal neighbours, the first in memory is the peak.
-    PULSECOMP_SHARED bool reports(const float* map, int row, int column) const {
+    /// have no greater neighbour. Of equal neighbours, the first in memory is the peak. `weights`
+    /// are the columns': an echo that is cut short peaks where it stands highest over the noise.
+    PULSECOMP_SHARED bool reports(const float* map, const float* weights, int row,
+                                  int column) const {
         const int cell = row * columns + column;
+        const float own = map[cell] * weights[column];
         const int step = group ? 1 : 0;
         for (int r = row - step; r <= row + step; ++r) {
             for (int c = column - step; c <= column + step; ++c) {
                 const int other = wrap(r) * columns + c;
-                if (has(c) && (other < cell ? map[other] >= map[cell] : map[other] > map[cell])) {
+                if (has(c) && other != cell &&
+                    (other < cell ? map[other] * weights[c] >= own : map[other] * weights[c] > own)) {
                     return false;
                 }
             }
         }
-        return map[cell] > 0 && map[cell] <= 3.4028234e38F;
+        return own > 0 && own <= 3.4028234e38F;
     }
 
     /// The magnitude of neighbour number `side`, as a Hit orders them, over the cell's own.

@@ -3,7 +3,7 @@
 // The seam for range-Doppler maps and detection. Keep it to C++17.
 
 #include "backend/backend.h"
-#include "backend/cfar_window.h"
+#include "backend/vetting.h"
 
 #include <optional>
 
@@ -22,12 +22,17 @@ struct Thresholds {
     /// For each column, the least of its factors. Empty unless CfarWindow::band()'s bound clears
     /// so many cells that it pays to sum the windows of only the rest.
     std::vector<float> least_factors;
+
+    /// For maps of our own making, whose response is known. All of the above then describes the
+    /// columns that are searched. Without it, each cell that passes the window is a hit.
+    std::optional<Vetting> vetting;
+    std::vector<float> tables;
 };
 
 /// A cell that is reported.
 struct Hit {
     std::uint32_t cell; ///< `row * columns + column`.
-    float ratio;        ///< The weighted cell over its noise estimate.
+    float ratio;        ///< The weighted cell over its noise estimate, or if vetted over the noise's mean.
     float power;
     /// The neighbours at lower and higher Doppler, then at shorter and longer range: as
     /// `neighbour * conj(cell) / power`, real and imaginary. Without the complex cells, the real
@@ -40,6 +45,8 @@ struct Hit {
 struct Report {
     std::uint32_t found;
     std::uint32_t negative; ///< Not zero if the map has a negative cell.
+    /// With vetting, the greatest RowSegment::brightest. No map is vetted unless that is finite.
+    std::uint32_t brightest;
 
     PULSECOMP_SHARED Hit* hits() { return reinterpret_cast<Hit*>(this + 1); }
     const Hit* hits() const { return reinterpret_cast<const Hit*>(this + 1); }

@@ -59,6 +59,25 @@ private:
     std::map<std::int64_t, std::vector<Complex>> checkpoints_;
 };
 
+/// For each of `bins` bins, the sum of `term(tap)` over the taps that meet the pulse, in all the
+/// filters. Tap n of bin k reads sample `k + n + offset`, and the pulse ends at `k + n = end`.
+template <class Term>
+auto sum_taps_in_pulse(const std::vector<Sample>& taps, std::int64_t length, std::int64_t offset,
+                       std::int64_t end, std::int64_t bins, Term term) {
+    std::vector<decltype(term(Sample()))> totals(length + 1), sums;
+    for (std::size_t n = 0; n < taps.size(); ++n) {
+        totals[n % length + 1] += term(taps[n]);
+    }
+    std::partial_sum(totals.begin(), totals.end(), totals.begin());
+    const auto before = [&](std::int64_t n) {
+        return totals[std::clamp<std::int64_t>(n, 0, length)];
+    };
+    for (std::int64_t k = 0; k < bins; ++k) {
+        sums.push_back(before(end - k) - before(-offset - k));
+    }
+    return sums;
+}
+
 /// The covariance of Doppler rows. Cancelled pulses are correlated over the canceller's length,
 /// and each of those lags adds one term.
 class RowCovariance {
@@ -109,6 +128,33 @@ private:
 
 } // namespace
 
+std::vector<float> cell_weights(const AxisNoise& noise, int cells) {
+    std::vector<float> weights(cells, noise.power.empty() ? 1 : 0);
+    if (!noise.power.empty()) {
+        const double most = std::ranges::max(noise.power);
+        const auto present = [&](double power) { return power > noise.least_share * most; };
+        const auto first = std::ranges::find_if(noise.power, present);
+        std::transform(first, std::find_if_not(first, noise.power.end(), present),
+                       weights.begin() + (first - noise.power.begin()),
+                       [&](double power) { return static_cast<float>(most / power); });
+    }
+    return weights;
+}
+
+AxisNoise thinned_noise(const AxisNoise& noise, int cells, const std::function<int(int)>& pick) {
+    AxisNoise thinned;
+    thinned.least_share = noise.least_share;
+    thinned.covariance = [whole = noise.covariance, pick](int i, int j) {
+        return whole(pick(i), pick(j));
+    };
+    for (int i = 0; i < cells; ++i) {
+        thinned.power.push_back(noise.power[pick(i)]);
+        thinned.steady_begin += pick(i) < noise.steady_begin ? 1 : 0;
+        thinned.steady_end += pick(i) < noise.steady_end ? 1 : 0;
+    }
+    return thinned;
+}
+
 AxisNoise steady_noise(int cells, const std::vector<Complex>& correlation) {
     AxisNoise noise;
     noise.steady_end = cells;
@@ -142,6 +188,8 @@ AxisNoise compressed_noise(const std::vector<Sample>& taps, std::size_t cycle, s
     const auto cells = static_cast<std::int64_t>(bins);
 
     AxisNoise noise;
+    // Where only the faint end of a tapered reference meets the pulse, a cell is all rounding.
+    noise.least_share = 1e-7;
     noise.covariance = [sums = std::make_shared<LagSums>(taps, cycle), offset, end](int i, int j) {
         const int later = std::max(i, j);
         const Complex value = sums->between(std::abs(i - j), -offset - later, end - later);
@@ -150,18 +198,23 @@ AxisNoise compressed_noise(const std::vector<Sample>& taps, std::size_t cycle, s
     noise.steady_begin = static_cast<int>(std::clamp<std::int64_t>(-offset, 0, cells));
     noise.steady_end = static_cast<int>(std::clamp<std::int64_t>(end - length + 1, 0, cells));
 
-    std::vector<double> energy(length + 1);
-    for (std::size_t n = 0; n < taps.size(); ++n) {
-        energy[n % length + 1] += std::norm(Complex(taps[n]));
-    }
-    std::partial_sum(energy.begin(), energy.end(), energy.begin());
-    const auto before = [&](std::int64_t n) {
-        return energy[std::clamp<std::int64_t>(n, 0, length)];
-    };
-    for (std::int64_t k = 0; k < cells; ++k) {
-        noise.power.push_back(before(end - k) - before(-offset - k));
-    }
+    noise.power = sum_taps_in_pulse(taps, length, offset, end, cells,
+                                    [](Sample tap) { return std::norm(Complex(tap)); });
     return noise;
+}
+
+std::vector<double> offset_power(const std::vector<Sample>& taps, std::size_t cycle,
+                                 std::size_t lead, std::size_t samples, std::size_t start,
+                                 std::size_t bins) {
+    const auto offset = static_cast<std::int64_t>(start) - static_cast<std::int64_t>(lead);
+    std::vector<double> power;
+    for (const Complex sum : sum_taps_in_pulse(
+             taps, static_cast<std::int64_t>(taps.size() / cycle), offset,
+             static_cast<std::int64_t>(samples) - offset, static_cast<std::int64_t>(bins),
+             [](Sample tap) { return Complex(tap); })) {
+        power.push_back(std::norm(sum));
+    }
+    return power;
 }
 
 AxisNoise doppler_noise(const std::vector<double>& canceller, const std::vector<double>& window,

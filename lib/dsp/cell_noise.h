@@ -19,9 +19,18 @@ struct AxisNoise {
     /// Between cells `steady_begin <= i < steady_end` it depends only on their distance.
     int steady_begin = 0;
     int steady_end = 0;
+    /// A cell with no more than this share of the greatest power counts as absent.
+    double least_share = 0;
     /// Cells that are never tested. Empty for none.
     std::vector<bool> blind;
 };
+
+/// What to multiply each of the axis's cells by, to give them all one noise power. It is 0 for a
+/// cell that is absent.
+std::vector<float> cell_weights(const AxisNoise& noise, int cells);
+
+/// The noise in `cells` of an axis's cells, of which number i is `pick(i)`. They must ascend.
+AxisNoise thinned_noise(const AxisNoise& noise, int cells, const std::function<int(int)>& pick);
 
 /// Equal cells, with `correlation[lag]` between them.
 AxisNoise steady_noise(int cells, const std::vector<std::complex<double>>& correlation);
@@ -30,6 +39,11 @@ AxisNoise steady_noise(int cells, const std::vector<std::complex<double>>& corre
 /// of a pulse of `samples`. Near the pulse's ends only some of the taps see any.
 AxisNoise compressed_noise(const std::vector<Sample>& taps, std::size_t cycle, std::size_t lead,
                            std::size_t samples, std::size_t start, std::size_t bins);
+
+/// The power in the same bins for input that is all ones.
+std::vector<double> offset_power(const std::vector<Sample>& taps, std::size_t cycle,
+                                 std::size_t lead, std::size_t samples, std::size_t start,
+                                 std::size_t bins);
 
 /// White noise after `canceller`, `window` and a transform with zero Doppler in row `rows / 2`.
 AxisNoise doppler_noise(const std::vector<double>& canceller, const std::vector<double>& window,

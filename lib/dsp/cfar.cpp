@@ -74,8 +74,8 @@ private:
         }
         for (const backend::Hit& hit : sorted_hits(report, plan_)) {
             out.push_back(to_detection(hit, plan_, level_,
-                                       group_ ? offset_from_magnitudes(doppler_neighbours(hit)) : 0,
-                                       group_ ? offset_from_magnitudes(range_neighbours(hit)) : 0));
+                                       group_ ? PeakFit().offset(doppler_neighbours(hit)) : 0,
+                                       group_ ? PeakFit().offset(range_neighbours(hit)) : 0));
             out.back().map = map;
         }
     }

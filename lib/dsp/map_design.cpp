@@ -1,9 +1,9 @@
 #include "dsp/map_design.h"
 
 #include "dsp/choice.h"
+#include "dsp/map_search.h"
 #include "dsp/positive.h"
 #include "dsp/taps.h"
-#include "dsp/thresholds.h"
 
 #include <pulsecomp/limits.h>
 
@@ -16,64 +16,6 @@ namespace {
 
 using std::numbers::pi;
 
-/// The compressed echo of a unit target near its peak, summed over a cycle of references.
-class RangeResponse {
-public:
-    /// `shift` is the echo's Doppler shift, in radians per sample.
-    RangeResponse(const Filter& filter, const backend::Taps& taps, double shift) {
-        const bool designed = !filter.waveform.empty();
-        const auto length = static_cast<std::int64_t>(filter.length());
-        const auto lead = static_cast<std::int64_t>(filter.lead);
-        const auto cycle = static_cast<std::int64_t>(filter.cycle);
-        const std::int64_t count = designed ? std::ssize(filter.waveform) / cycle : length - lead;
-        std::vector<std::complex<double>> echo(count);
-        for (std::int64_t turn = 0; turn < cycle; ++turn) {
-            const Sample* sent =
-                designed ? &filter.waveform[turn * count] : &filter.taps[turn * length + lead];
-            for (std::int64_t n = 0; n < count; ++n) {
-                echo[n] =
-                    std::complex<double>(sent[n]) * std::polar(1.0, shift * static_cast<double>(n));
-            }
-            for (std::int64_t lag = -reach; lag <= reach; ++lag) {
-                const std::int64_t first_tap = turn * length + lead - lag;
-                std::complex<double> sum;
-                for (std::int64_t n = std::max<std::int64_t>(0, lag - lead);
-                     n < std::min(count, length - lead + lag); ++n) {
-                    sum += echo[n] * std::conj(taps.values[first_tap + n]);
-                }
-                lags_[lag + reach] += sum;
-            }
-        }
-    }
-
-    /// Between whole lags, by a tapered sinc.
-    std::complex<double> operator()(double lag) const {
-        std::complex<double> sum;
-        for (int whole = -reach; whole <= reach; ++whole) {
-            const double x = pi * (lag - whole);
-            const double taper = std::cos(std::min(std::abs(x) / (2 * reach - 4), pi / 2));
-            sum += lags_[whole + reach] * (x == 0 ? 1 : std::sin(x) / x * taper * taper);
-        }
-        return sum;
-    }
-
-    /// Bins in a resolution cell: the distance to the first null of a sinc that is as wide.
-    double resolution() const {
-        constexpr double sinc_half_width = 0.443;
-        constexpr double step = 0.02;
-        const double half_power = std::norm(lags_[reach]) / 2;
-        int steps = 1;
-        while (steps * step < 20 && std::norm((*this)(steps * step)) > half_power) {
-            ++steps;
-        }
-        return std::max(1.0, (steps - 1) * step / sinc_half_width);
-    }
-
-private:
-    static constexpr int reach = 32;
-    std::array<std::complex<double>, 2 * reach + 1> lags_{};
-};
-
 /// The taps without calibration, whose job is to make each channel answer as these do.
 backend::Taps plain_taps(const Filter& reference, Options options) {
     options.calibration.clear();
@@ -81,15 +23,14 @@ backend::Taps plain_taps(const Filter& reference, Options options) {
 }
 
 /// The thresholds are for cells whose noise has no favoured phase.
-void check_complex_noise(const backend::Taps& taps, InputFormat input) {
+void check_complex_noise(const backend::Taps& taps) {
     std::complex<double> squares;
     double energy = 0;
     for (const auto& tap : taps.values) {
         squares += tap * tap;
         energy += std::norm(tap);
     }
-    if ((input == InputFormat::rf32 || input == InputFormat::ri16) &&
-        std::abs(squares) > energy / 2) {
+    if (std::abs(squares) > energy / 2) {
         throw std::invalid_argument(
             "real samples and a real reference give real cells, whose Doppler has no sign; use "
             "complex samples, or the reference's analytic signal");
@@ -156,12 +97,8 @@ MapDesign::MapDesign(const Filter& reference, std::size_t samples_per_pulse, std
     base_.groups = options_.channels / base_.looks;
     base_.threads = backend::cpu::thread_count(options_.threads);
     shape_doppler_filter();
-    if (doppler_.detect) {
-        choose_window(RangeResponse(reference, plain_taps(reference, options_), 0).resolution());
-        base_.cap = std::min(doppler_.max_detections, base_.cells());
-    }
+    base_.cap = doppler_.detect ? std::min(doppler_.max_detections, base_.cells()) : 0;
     tuning_ = tune(reference);
-    level_ = doppler_.detect ? estimate_level(tuning_->thresholds->window, base_.looks) : 1;
 }
 
 void MapDesign::shape_doppler_filter() {
@@ -201,22 +138,11 @@ void MapDesign::shape_doppler_filter() {
     for (const double weight : window_) {
         base_.window.push_back(static_cast<float>(weight * scale));
     }
-    doppler_fit_.emplace([&](double cells) {
+    doppler_fit_ = PeakFit([&](double cells) {
         const auto step = std::polar(1.0, -2 * pi * cells / static_cast<double>(base_.rows));
         return std::accumulate(window_.rbegin(), window_.rend(), std::complex<double>(),
                                [&](auto sum, double weight) { return sum * step + weight; });
     });
-}
-
-void MapDesign::choose_window(double resolution) {
-    const auto bins = [&](double cells) {
-        return static_cast<std::size_t>(std::ceil(cells * resolution - 0.2));
-    };
-    const std::size_t most_rows = (base_.rows - 1) / 2;
-    doppler_.guard = doppler_.guard.value_or(
-        Cells{std::min<std::size_t>(2, most_rows), std::min(bins(2), base_.columns / 4)});
-    doppler_.train = doppler_.train.value_or(
-        Cells{std::min<std::size_t>(4, most_rows - std::min(most_rows, guard().doppler)), bins(8)});
 }
 
 std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference) const {
@@ -227,25 +153,38 @@ std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference
     const backend::Taps all = make_taps(reference, options_);
     check_calibrated_channels(all, options_.channels);
     const TapRange useful = useful_taps(all, samples_, gate_);
-    auto tuning = std::make_shared<Tuning>(
-        Tuning{slice(all, useful), PeakFit([](double) { return 1.0; }), 0, {}});
+    auto tuning = std::make_shared<Tuning>();
+    tuning->taps = slice(all, useful);
 
     if (doppler_.detect) {
         const backend::Taps plain = plain_taps(reference, options_);
-        check_complex_noise(plain, options_.input_format);
-        tuning->range_fit = PeakFit(RangeResponse(reference, plain, 0));
-        const double shift = 0.05 / static_cast<double>(reference.length());
-        const RangeResponse moved(reference, plain, shift);
-        tuning->coupling =
-            tuning->range_fit.offset({moved(-1) / moved(0), moved(1) / moved(0)}) / shift;
+        const bool real =
+            options_.input_format == InputFormat::rf32 || options_.input_format == InputFormat::ri16;
+        if (real) {
+            check_complex_noise(plain);
+        }
+        const RangeResponse response(reference, plain, base_.rows, samples_ - gate_.start);
+        tuning->range_fit = response.peak_fit();
+        tuning->coupling = response.coupling();
 
         const std::vector<Sample> taps(all.values.begin(), all.values.end());
-        tuning->thresholds = std::make_shared<backend::Thresholds>(make_thresholds(
-            make_window({base_.rows, base_.columns}, guard(), train(), doppler_.cfar),
-            doppler_.cfar.pfa, base_.looks,
-            doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
-            compressed_noise(taps, all.shape.count(), all.lead, samples_, gate_.start,
-                             base_.columns)));
+        const MapSearch search({{base_.rows, base_.columns},
+                                base_.looks,
+                                doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
+                                compressed_noise(taps, all.shape.count(), all.lead, samples_,
+                                                 gate_.start, base_.columns),
+                                offset_power(taps, all.shape.count(), all.lead, samples_,
+                                                 gate_.start, base_.columns),
+                                response,
+                                window_,
+                                samples_ - gate_.start,
+                                axes_.pri * axes_.sample_rate,
+                                reference.cycle,
+                                real},
+                               doppler_);
+        tuning->guard = search.guard;
+        tuning->train = search.train;
+        tuning->thresholds = search.thresholds;
     }
     return tuning;
 }
@@ -304,14 +243,15 @@ MapReport MapDesign::read(const backend::Report& report, const Tuning& tuning,
     for (const backend::Hit& hit : sorted_hits(report, base_)) {
         // An echo that the pulse's end has cut this short no longer has the known shape.
         constexpr float cut_short = 1.15F;
-        const bool whole = tuning.thresholds->column_weights[hit.cell % base_.columns] < cut_short;
+        const backend::Thresholds& thresholds = *tuning.thresholds;
+        const bool whole = thresholds.tables[thresholds.vetting->whole_weights + hit.cell % base_.columns] < cut_short;
         const bool group = doppler_.cfar.group;
         const Beside beside = range_neighbours(hit);
         const Detection found = to_detection(
-            hit, base_, level_, group ? doppler_fit_->offset(doppler_neighbours(hit)) : 0,
+            hit, base_, 1, group ? doppler_fit_.offset(doppler_neighbours(hit)) : 0,
             !group  ? 0
             : whole ? tuning.range_fit.offset(beside)
-                    : offset_from_magnitudes(beside));
+                    : PeakFit().offset(beside));
         const double row = has_doppler ? found.doppler_bin : NAN;
         const double hertz = axes.doppler(row);
         const double moved = has_doppler ? tuning.coupling * 2 * pi * hertz / axes.sample_rate : 0;

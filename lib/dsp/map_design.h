@@ -16,7 +16,9 @@ public:
         backend::Taps taps;
         PeakFit range_fit;
         /// Range bins by which a peak moves, for each radian of Doppler shift per sample.
-        double coupling;
+        double coupling = 0;
+        Cells guard;
+        Cells train;
         std::shared_ptr<const backend::Thresholds> thresholds;
     };
 
@@ -26,7 +28,7 @@ public:
 
     /// The constructor's reference.
     const std::shared_ptr<const Tuning>& tuning() const { return tuning_; }
-    /// Another reference, with the same CFAR window.
+    /// Another reference. A default CFAR window follows its resolution.
     std::shared_ptr<const Tuning> tune(const Filter& reference) const;
 
     /// For batches of up to `intervals`.
@@ -45,12 +47,9 @@ public:
     std::size_t step() const { return base_.step; }
     std::size_t groups() const { return base_.groups; }
     std::size_t intervals(std::size_t pulses) const;
-    Cells guard() const { return doppler_.guard.value_or(Cells()); }
-    Cells train() const { return doppler_.train.value_or(Cells()); }
 
 private:
     void shape_doppler_filter();
-    void choose_window(double resolution);
 
     DopplerOptions doppler_;
     Options options_;
@@ -60,8 +59,7 @@ private:
     backend::MapPlan base_;
     std::vector<double> canceller_;
     std::vector<double> window_;
-    std::optional<PeakFit> doppler_fit_;
-    double level_ = 1;
+    PeakFit doppler_fit_;
     std::shared_ptr<const Tuning> tuning_;
 };
 

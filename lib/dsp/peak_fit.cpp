@@ -14,16 +14,7 @@ Beside pair_at(const backend::Hit& hit, std::size_t first) {
              {hit.neighbours[first + 1][0], hit.neighbours[first + 1][1]}}};
 }
 
-} // namespace
-
-Beside doppler_neighbours(const backend::Hit& hit) {
-    return pair_at(hit, 0);
-}
-
-Beside range_neighbours(const backend::Hit& hit) {
-    return pair_at(hit, 2);
-}
-
+/// As for a Gaussian peak.
 double offset_from_magnitudes(const Beside& beside) {
     double before = std::abs(beside[0]);
     double after = std::abs(beside[1]);
@@ -35,6 +26,16 @@ double offset_from_magnitudes(const Beside& beside) {
                               : 0;
 }
 
+} // namespace
+
+Beside doppler_neighbours(const backend::Hit& hit) {
+    return pair_at(hit, 0);
+}
+
+Beside range_neighbours(const backend::Hit& hit) {
+    return pair_at(hit, 2);
+}
+
 PeakFit::PeakFit(const std::function<std::complex<double>(double)>& response) {
     for (int step = -shapes_per_side; step <= shapes_per_side; ++step) {
         const double cell = -step * shape_step;
@@ -44,6 +45,9 @@ PeakFit::PeakFit(const std::function<std::complex<double>(double)>& response) {
 }
 
 double PeakFit::offset(const Beside& beside) const {
+    if (shapes_.empty()) {
+        return offset_from_magnitudes(beside);
+    }
     double best = 0;
     double least = INFINITY;
     for (std::size_t i = 0; i + 1 < shapes_.size(); ++i) {

@@ -15,16 +15,16 @@ using Beside = std::array<std::complex<double>, 2>;
 Beside doppler_neighbours(const backend::Hit& hit);
 Beside range_neighbours(const backend::Hit& hit);
 
-/// How far the true peak is from its cell, judged by magnitudes alone, as for a Gaussian peak.
-double offset_from_magnitudes(const Beside& beside);
-
 /// Places a peak of known shape. Phase settles which side it lies on, where the magnitudes of a
 /// critically sampled peak's neighbours are lost in noise.
 class PeakFit {
 public:
+    /// For a peak that is smooth or of unknown shape: judges by magnitudes alone.
+    PeakFit() = default;
     /// `response(x)` is the complex value of a cell that lies x cells after a target.
     explicit PeakFit(const std::function<std::complex<double>(double)>& response);
 
+    /// How far the true peak is from its cell.
     double offset(const Beside& beside) const;
 
 private:

@@ -89,11 +89,11 @@ const MapAxes& PulseDoppler::axes() const {
 }
 
 Cells PulseDoppler::guard() const {
-    return impl_->design.guard();
+    return impl_->design.tuning()->guard;
 }
 
 Cells PulseDoppler::train() const {
-    return impl_->design.train();
+    return impl_->design.tuning()->train;
 }
 
 void PulseDoppler::expect(std::uint64_t samples) {

@@ -23,6 +23,12 @@ struct FactorGoal {
 /// The factor for `cells` independent training cells, which need not be a whole number.
 double independent_factor(const FactorGoal& goal, double cells);
 
+/// The factor for noise whose mean is known.
+double known_noise_factor(double looks, double pfa);
+
+/// The geometric mean of noise cells whose mean is 1.
+double geometric_mean(double looks);
+
 /// The quantile at `share` of noise cells whose mean is 1.
 double noise_quantile(double looks, double share);
 

@@ -57,6 +57,14 @@ double independent_factor(const FactorGoal& goal, double cells) {
     return (low + high) / 2;
 }
 
+double known_noise_factor(double looks, double pfa) {
+    return math::gamma_q_inv(looks, pfa, InDouble()) / looks;
+}
+
+double geometric_mean(double looks) {
+    return std::exp(-1 / (2 * looks) - 1 / (12 * looks * looks));
+}
+
 double noise_quantile(double looks, double share) {
     return math::gamma_p_inv(looks, share, InDouble()) / looks;
 }

@@ -308,24 +308,12 @@ std::vector<int> sort_rows(const CfarWindow& window, const AxisNoise& noise,
     return examples;
 }
 
-std::vector<float> weights(const AxisNoise& noise, int cells, int first, int last) {
-    std::vector<float> result(cells, 1);
-    if (!noise.power.empty()) {
-        const double most = std::ranges::max(noise.power);
-        for (int i = first; i < last; ++i) {
-            result[i] = static_cast<float>(most / noise.power[i]);
-        }
-    }
-    return result;
-}
-
 /// It affects only speed. The margin is four standard deviations of a count of correlated cells.
 float level_boost(const CfarWindow& window, double looks) {
     const double margin = 4 / std::sqrt(window.count(std::midpoint(window.first, window.last)) + 1);
     const double rank = window.rank_share / 65536.0;
-    const double geometric_mean = std::exp(-1 / (2 * looks) - 1 / (12 * looks * looks));
     return static_cast<float>(noise_quantile(looks, std::max(rank - margin, rank / 3)) /
-                              geometric_mean);
+                              geometric_mean(looks));
 }
 
 std::vector<float> least_factors(const backend::Thresholds& thresholds, double looks) {
@@ -399,28 +387,22 @@ CfarWindow make_window(Cells shape, Cells guard, Cells train, const CfarOptions&
 backend::Thresholds make_thresholds(CfarWindow window, double pfa, std::size_t looks,
                                     const AxisNoise& doppler, const AxisNoise& range) {
     check_size("looks", looks, max_looks);
-    if (!range.power.empty()) {
-        // Where only the faint end of a tapered reference meets the pulse, a cell is all rounding.
-        const auto holds_noise = [least = 1e-7 * std::ranges::max(range.power)](double power) {
-            return power > least;
-        };
-        const auto begin = range.power.begin();
-        const auto first = std::ranges::find_if(range.power, holds_noise);
-        window.first = static_cast<int>(first - begin);
-        window.last =
-            static_cast<int>(std::find_if_not(first, range.power.end(), holds_noise) - begin);
-        check_size("the number of range cells that the reference reaches",
-                   window.last - window.first, max_map_cells);
-    }
+    std::vector<float> column_weights = cell_weights(range, window.columns);
+    const auto first = std::ranges::find_if(column_weights, std::identity());
+    window.first = static_cast<int>(first - column_weights.begin());
+    window.last = static_cast<int>(std::find(first, column_weights.end(), 0) - column_weights.begin());
+    check_size("the number of range cells that the reference reaches", window.last - window.first,
+               max_map_cells);
 
     const auto each = static_cast<double>(looks);
     window.level_boost = level_boost(window, each);
-    backend::Thresholds result{window, {}, {}, {}, {}, {}};
+    backend::Thresholds result;
+    result.window = window;
     const std::vector<int> examples = sort_rows(window, doppler, result.row_kinds);
     const std::size_t columns = window.columns;
     check_host_memory("the CFAR thresholds", (examples.size() + 1) * columns * sizeof(float));
-    result.row_weights = weights(doppler, window.rows, 0, window.rows);
-    result.column_weights = weights(range, window.columns, window.first, window.last);
+    result.row_weights = cell_weights(doppler, window.rows);
+    result.column_weights = std::move(column_weights);
     result.factors.assign(examples.size() * columns, untested);
     for (int kind = 1; kind < std::ssize(examples); ++kind) {
         const auto rows = static_cast<double>(std::ranges::count(result.row_kinds, kind));

@@ -80,6 +80,16 @@ T atomicAdd(T* address, T value) {
 }
 
 template <class T>
+T atomicOr(T* address, T value) {
+    return std::exchange(*address, *address | value);
+}
+
+template <class T>
+T atomicMax(T* address, T value) {
+    return std::exchange(*address, std::max(*address, value));
+}
+
+template <class T>
 T __ldg(const T* address) {
     return *address;
 }

@@ -176,7 +176,7 @@ void CfarTile::test_sum(int row, int i, float before, float after, const float* 
     const int column = left_ + i;
     const float power = cells_of(row)[i];
     const float sum = CfarWindow::combine(window_.rule_at(column), before, after);
-    if (power > factors_of(row)[i] * sum && window_.reports(map, row, column)) {
+    if (power > factors_of(row)[i] * sum && window_.reports(map, thresholds_->column_weights.data(), row, column)) {
         const auto cell = static_cast<std::uint32_t>(row * window_.columns + column);
         hits.push_back(
             {cell, power / sum * static_cast<float>(window_.count(column)), map[cell], {}});
@@ -226,7 +226,7 @@ void CfarTile::screen(const float* map, std::vector<Hit>& hits) {
         const float* cells = cells_of(row);
         const float* bounds = before_.data();
         const auto test_in_full = [&](int i) {
-            if (!window_.reports(map, row, left_ + i)) {
+            if (!window_.reports(map, thresholds_->column_weights.data(), row, left_ + i)) {
                 return;
             }
             float before = 0;
@@ -275,7 +275,7 @@ void CfarTile::test_ranks(int row, float level, const float* map, std::vector<Hi
     const auto test_in_full = [&](int i) {
         const int column = left_ + i;
         if (window_.may_outrank(cells[i], factors[i], level, before[i] + after[i], column) &&
-            window_.reports(map, row, column)) {
+            window_.reports(map, thresholds_->column_weights.data(), row, column)) {
             if (const float noise = ordered_statistic(cells + i, column, factors[i]); noise >= 0) {
                 const auto cell = static_cast<std::uint32_t>(row * window_.columns + column);
                 hits.push_back({cell, cells[i] / noise, map[cell], {}});

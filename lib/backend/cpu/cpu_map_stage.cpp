@@ -1,6 +1,7 @@
 #include "backend/cpu/cfar_tile.h"
 #include "backend/cpu/correlator.h"
 #include "backend/cpu/doppler_tile.h"
+#include "backend/cpu/map_vetting.h"
 #include "backend/cpu/task_stage.h"
 
 #include <pulsecomp/limits.h>
@@ -25,8 +26,8 @@ void trim(std::vector<Hit>& hits, std::size_t cap) {
     }
 }
 
-/// A batch is one task in four phases: compress, transform, search and report. Pieces are claimed
-/// in order, so a piece can safely wait for the phase before its own.
+/// A batch is one task in phases, from compression to the report. Pieces are claimed in order,
+/// so a piece can safely wait for the phase before its own.
 class CpuMapStage final : public TaskStage {
 public:
     explicit CpuMapStage(MapPlan plan)
@@ -41,6 +42,9 @@ public:
             slot.pulses = AlignedSamples(compressed_samples());
             slot.maps = AlignedSamples(plan_.compress ? ceil_div(map_cells(), 2) : 0);
             slot.found.resize(plan_.groups * plan_.intervals);
+            if (plan_.thresholds && plan_.thresholds->vetting) {
+                slot.vetting.emplace(*plan_.thresholds, slot.found.size());
+            }
         }
     }
     ~CpuMapStage() override { drop_all(); }
@@ -72,8 +76,11 @@ public:
             slot.split = correlator_->split(slot.compress);
         }
         slot.starts[transform] = correlator_ ? slot.split.pieces() : 0;
-        slot.starts[search] = slot.starts[transform] + (correlator_ ? maps * strips() : 0);
-        slot.starts[report] = slot.starts[search] + (plan_.thresholds ? maps * tiles() : 0);
+        slot.starts[survey] = slot.starts[transform] + (correlator_ ? maps * strips() : 0);
+        const std::size_t vetted = slot.vetting ? maps * slot.vetting->pieces() : 0;
+        slot.starts[search] = slot.starts[survey] + vetted;
+        slot.starts[vet] = slot.starts[search] + (plan_.thresholds ? maps * tiles() : 0);
+        slot.starts[report] = slot.starts[vet] + vetted;
         slot.finished = 0;
         for (Found& found : slot.found) {
             found.report = {};
@@ -87,7 +94,7 @@ public:
     }
 
 private:
-    enum Phase : std::size_t { compress, transform, search, report };
+    enum Phase : std::size_t { compress, transform, survey, search, vet, report };
     static constexpr std::size_t strip_width = 8 * DopplerTile::width;
 
     struct Found {
@@ -101,7 +108,8 @@ private:
         Batch compress;
         Correlator::Split split;
         AlignedSamples pulses, maps;
-        std::array<std::size_t, 4> starts{};
+        std::optional<MapVetting> vetting;
+        std::array<std::size_t, report + 1> starts{};
         std::atomic<std::uint32_t> finished;
         std::mutex mutex;
         std::vector<Found> found;
@@ -113,13 +121,16 @@ private:
     };
 
     std::size_t strips() const { return ceil_div(plan_.columns, strip_width); }
-    std::size_t tiles() const { return CfarTile::count(plan_.rows, plan_.columns); }
+    std::size_t tiles() const { return CfarTile::count(plan_.rows, plan_.thresholds->window.columns); }
     std::size_t map_cells() const { return plan_.groups * plan_.intervals * plan_.cells(); }
     std::size_t compressed_samples() const {
         return plan_.compress ? plan_.compress->output_bytes() / sizeof(Sample) : 0;
     }
     std::size_t slot_bytes() const {
-        return plan_.compress ? plan_.compress->output_bytes() + map_cells() * sizeof(float) : 0;
+        const std::size_t vetting = plan_.thresholds ? MapVetting::bytes(*plan_.thresholds) : 0;
+        return plan_.compress ? plan_.compress->output_bytes() + map_cells() * sizeof(float) +
+                                    plan_.groups * plan_.intervals * vetting
+                              : 0;
     }
 
     DopplerTile::Pulses pulses_of(const Slot& slot, std::size_t map) const {
@@ -150,7 +161,9 @@ private:
         switch (phase) {
         case compress: correlator_->run(slot.compress, slot.split, number, worker); break;
         case transform: transform_strip(slot, number / strips(), number % strips(), worker); break;
+        case survey: survey_piece(slot, number); break;
         case search: search_tile(slot, number / tiles(), number % tiles(), workers_[worker]); break;
+        case vet: vet_piece(slot, number, workers_[worker]); break;
         case report: write_report(slot, number); break;
         }
         if (const std::size_t done = ++slot.finished; std::ranges::count(slot.starts, done) > 0) {
@@ -165,10 +178,37 @@ private:
         }
     }
 
+    void survey_piece(Slot& slot, std::size_t number) {
+        const std::size_t map = number / slot.vetting->pieces();
+        const std::uint32_t brightest =
+            slot.vetting->survey(map, power_of(slot, map), number % slot.vetting->pieces());
+        const std::lock_guard lock(slot.mutex);
+        std::uint32_t& of_map = slot.found[map].report.brightest;
+        of_map = std::max(of_map, brightest);
+    }
+
     void search_tile(Slot& slot, std::size_t map, std::size_t tile, Worker& worker) {
         worker.hits.clear();
-        const bool negative =
-            worker.cfar.search(*plan_.thresholds, power_of(slot, map), tile, worker.hits);
+        float* power = power_of(slot, map);
+        const bool negative = worker.cfar.search(
+            *plan_.thresholds, slot.vetting ? slot.vetting->searched(map, power) : power, tile,
+            worker.hits);
+        if (slot.vetting) {
+            slot.vetting->propose(map, worker.hits);
+        } else {
+            collect(slot, map, worker, negative);
+        }
+    }
+
+    void vet_piece(Slot& slot, std::size_t number, Worker& worker) {
+        const std::size_t map = number / slot.vetting->pieces();
+        worker.hits.clear();
+        slot.vetting->vet(map, power_of(slot, map), slot.found[map].report.brightest,
+                          number % slot.vetting->pieces(), worker.hits);
+        collect(slot, map, worker, false);
+    }
+
+    void collect(Slot& slot, std::size_t map, const Worker& worker, bool negative) const {
         if (!negative && worker.hits.empty()) {
             return;
         }

@@ -185,7 +185,7 @@ __global__ void __launch_bounds__(cfar_tile_columns, blocks_that_fit(cfar_tile_c
         tile, level, [&](int row, int column, float cell, float before, float after) {
             if (p.window.may_outrank(cell, tile.factor(row, column), level, before + after,
                                      column) &&
-                p.window.reports(tile.power, row, column)) {
+                tile.is_peak(row, column)) {
                 candidates[atomicAdd(&waiting, 1U)] =
                     static_cast<std::uint16_t>((row - tile.top) * cfar_tile_columns + threadIdx.x);
             }

@@ -34,6 +34,10 @@ struct CfarTile {
                      column);
     }
 
+    __device__ bool is_peak(int row, int column) const {
+        return p.window.reports(power, p.column_weights, row, column);
+    }
+
     struct Training {
         float power;
         bool before; ///< In the window's first half.
@@ -52,14 +56,21 @@ struct CfarTile {
     /// Reports a cell if it is over the threshold that the sums of its window's halves set.
     __device__ void test(int row, int column, float cell, float before, float after) const {
         const float sum = CfarWindow::combine(p.window.rule_at(column), before, after);
-        if (cell > factor(row, column) * sum && p.window.reports(power, row, column)) {
+        if (cell > factor(row, column) * sum && is_peak(row, column)) {
             report(row, column, cell / sum * static_cast<float>(p.window.count(column)));
         }
     }
 
     __device__ void report(int row, int column, float ratio) const {
-        keys_of(p, map)[atomicAdd(&p.counts[map].found, 1U)] =
-            hit_key(ratio, row * p.window.columns + column);
+        if (p.segments == nullptr) {
+            keys_of(p, map)[atomicAdd(&p.counts[map].found, 1U)] =
+                hit_key(ratio, row * p.window.columns + column);
+            return;
+        }
+        const std::int64_t line = std::int64_t{map} * p.window.rows + row;
+        p.ratios[line * p.window.columns + column] = ratio;
+        atomicOr(&p.segments[line * segments_in(p.window) + column / segment_columns].proposed,
+                 1U << column % segment_columns);
     }
 
     const CfarParams& p;

@@ -93,6 +93,9 @@ struct CfarParams {
     Report* counts = nullptr;
     /// `[map][cells]`: each hit as a number that is greater for the one to keep.
     std::uint64_t* keys = nullptr;
+    /// If the maps are vetted, the search makes no keys but leaves its proposals in these.
+    RowSegment* segments = nullptr;
+    float* ratios = nullptr;
 
     const float* doppler_window = nullptr;
     const float2* turns = nullptr; ///< `exp(-2 pi j n / rows)`.
@@ -117,6 +120,31 @@ struct Screen {
     static constexpr int most_reach = 64;
 };
 Kernel screen_kernel(const CfarWindow& window);
+
+inline constexpr int vet_warps = 4;  ///< In a thread block.
+inline constexpr int survey_run = 8; ///< Segments for each warp.
+
+/// For the survey of the maps, which comes before their search, and the vetting, which follows it.
+struct VetParams {
+    Stamp stamp;
+    MapLayout layout;
+    MapLayout searched;
+    CfarWindow window;
+    Vetting vetting;
+    VettedMap first_map; ///< All but its cells, which the layouts give.
+    Report* counts = nullptr;
+    std::uint64_t* keys = nullptr;
+
+    /// The warps that each map takes.
+    PULSECOMP_SHARED unsigned survey_parts() const {
+        return window.rows * ((segments_in(window) + survey_run - 1) / survey_run);
+    }
+    PULSECOMP_SHARED unsigned vet_parts() const {
+        return strips_in(window) * ((window.rows + 31) / 32);
+    }
+};
+Kernel survey_kernel();
+Kernel vet_kernel();
 
 /// Writes one map's report for each thread block.
 Kernel report_kernel();

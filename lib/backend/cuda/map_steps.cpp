@@ -105,7 +105,7 @@ CfarStep::CfarStep(const MapPlan& plan, const Card& card)
     params_.tiles_down =
         ceil_div(plan.rows, screen ? Screen::bands * window.band() : cfar_tile_rows);
     params_.tiles_across = ceil_div(
-        plan.columns, screen ? Screen::threads - 2 * window.reach_columns : cfar_tile_columns);
+        window.columns, screen ? Screen::threads - 2 * window.reach_columns : cfar_tile_columns);
     if (fit(search_, card) == 0 || fit(report_kernel(), card) == 0) {
         throw does_not_fit("the CFAR window needs more shared memory than the card has");
     }
@@ -128,16 +128,56 @@ CfarStep::CfarStep(const MapPlan& plan, const Card& card)
     params_.turns = turns_.get<float2>();
     params_.report_bytes = plan.report_bytes();
     params_.cap = static_cast<unsigned>(plan.cap);
+    if (plan.thresholds->vetting) {
+        prepare_vetting(plan);
+    }
+}
+
+void CfarStep::prepare_vetting(const MapPlan& plan) {
+    const Vetting& vetting = *plan.thresholds->vetting;
+    const std::size_t rows = plan.groups * plan.intervals * plan.rows;
+    tables_ = on_device(plan.thresholds->tables);
+    ratios_ = Memory(rows * params_.window.columns * sizeof(float));
+    thinned_ = Memory(vetting.stride > 1 ? ratios_.size() : 0);
+    segments_ = Memory(rows * segments_in(params_.window) * sizeof(RowSegment));
+    params_.ratios = ratios_.get<float>();
+    params_.segments = segments_.get<RowSegment>();
+    vet_ = {{},
+            {},
+            {},
+            params_.window,
+            vetting,
+            {nullptr, nullptr, params_.ratios, params_.segments, tables_.get<float>(),
+             params_.row_weights, params_.column_weights, params_.factors, params_.row_kinds},
+            params_.counts,
+            params_.keys};
 }
 
 void CfarStep::enqueue(const MapLayout& layout, std::byte* reports, bool clear_rest,
                        const Queue& queue) const {
+    MapLayout searched = layout;
+    if (thinned_.size() > 0) {
+        searched.power = thinned_.get<float>();
+        searched.columns = params_.window.columns;
+        searched.group_pitch = std::int64_t{layout.intervals} * layout.rows * searched.columns;
+    }
+    const auto launch_warps = [&](const Kernel& kernel, unsigned (VetParams::*parts)() const) {
+        if (vet_) {
+            VetParams vet = *vet_;
+            vet.layout = layout;
+            vet.searched = searched;
+            queue.launch(kernel, dim3(ceil_div(std::size_t{(vet.*parts)()} * layout.maps, vet_warps)), vet);
+        }
+    };
     CfarParams params = params_;
+    params.layout = searched;
+    check(cudaMemsetAsync(counts_.get(), 0, counts_.size(), queue.stream), "clear counts");
+    launch_warps(survey_kernel(), &VetParams::survey_parts);
+    queue.launch(search_, dim3(layout.maps * params.tiles_down * params.tiles_across), params);
+    launch_warps(vet_kernel(), &VetParams::vet_parts);
     params.layout = layout;
     params.reports = reports;
     params.clear_rest = clear_rest;
-    check(cudaMemsetAsync(counts_.get(), 0, counts_.size(), queue.stream), "clear counts");
-    queue.launch(search_, dim3(layout.maps * params.tiles_down * params.tiles_across), params);
     queue.launch(report_kernel(), dim3(layout.maps), params);
 }
 

@@ -33,13 +33,19 @@ public:
 
     void enqueue(const MapLayout& layout, std::byte* reports, bool clear_rest,
                  const Queue& queue) const;
-    std::size_t device_bytes() const { return keys_.size() + factors_.size(); }
+    std::size_t device_bytes() const { 
+        return keys_.size() + factors_.size() + thinned_.size() + ratios_.size() + segments_.size();
+    }
 
 private:
+    void prepare_vetting(const MapPlan& plan);
+
     Kernel search_;
     CfarParams params_;
     Memory counts_, keys_, doppler_window_, turns_;
     Memory row_weights_, column_weights_, factors_, row_kinds_, least_factors_;
+    std::optional<VetParams> vet_;
+    Memory tables_, thinned_, ratios_, segments_;
 };
 
 } // namespace pulsecomp::backend::cuda

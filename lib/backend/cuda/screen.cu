@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(Screen::threads, blocks_that_fit(Screen::threa
             passed |= cells[above + i] > bound ? 1U << i : 0;
         }
         for (int i = 0; passed >> i != 0 && tile.top + i < window.rows; ++i) {
-            if ((passed >> i & 1) != 0 && window.reports(tile.power, tile.top + i, column)) {
+            if ((passed >> i & 1) != 0 && tile.is_peak(tile.top + i, column)) {
                 candidates[atomicAdd(&waiting, 1U)] =
                     static_cast<std::uint16_t>(i * Screen::threads + own);
             }
