@@ -7,7 +7,15 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <complex>
+#include <memory>
+#include <string>
+#include <type_traits>
 #include <vector>
+
+// Before 2.12, pybind11/numpy.h misreads NumPy 2's types without an error. Arrays cross by Python's
+// buffer protocol instead, so that one build suits every NumPy.
 
 /// Conversions that the extension modules share. Filter and Options are registered by
 /// pulsecomp._compress, which a module that passes them must import first.
@@ -15,17 +23,79 @@ namespace pulsecomp::python {
 
 namespace py = pybind11;
 
+/// The memory of an array that is in C order. Make and destroy it with the GIL held.
+class ArrayView {
+public:
+    enum class Access { read, write };
+
+    ArrayView() = default;
+    /// Throws if `array` is in another order, or does not allow this access.
+    ArrayView(py::handle array, Access access) : view_(new Py_buffer{}) {
+        const int flags = PyBUF_C_CONTIGUOUS | (access == Access::write ? PyBUF_WRITABLE : 0);
+        if (PyObject_GetBuffer(array.ptr(), view_.get(), flags) != 0) {
+            throw py::error_already_set();
+        }
+    }
+
+    void* memory() const { return view_->buf; }
+    py::ssize_t itemsize() const { return view_->itemsize; }
+    py::ssize_t size() const { return view_->len / view_->itemsize; }
+    py::ssize_t ndim() const { return view_->ndim; }
+    py::ssize_t shape(py::ssize_t axis) const { return view_->shape[axis]; }
+
+private:
+    struct Release {
+        void operator()(Py_buffer* view) const {
+            PyBuffer_Release(view);
+            delete view;
+        }
+    };
+
+    std::unique_ptr<Py_buffer, Release> view_;
+};
+
+/// An argument that takes any array or sequence of numbers, converted to T where it must be.
 template <class T>
-using DenseArray = py::array_t<T, py::array::c_style | py::array::forcecast>;
+struct DenseArray : ArrayView {
+    using ArrayView::ArrayView;
+
+    const T* data() const { return static_cast<const T*>(memory()); }
+};
+
+/// NumPy's name for T, such as "c8".
+template <class T>
+std::string numpy_type() {
+    constexpr bool complex =
+        std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
+    static_assert(complex || std::is_arithmetic_v<T>);
+    const char* kind = complex                       ? "c"
+                       : std::is_floating_point_v<T> ? "f"
+                       : std::is_signed_v<T>         ? "i"
+                                                     : "u";
+    return kind + std::to_string(sizeof(T));
+}
 
 template <class T>
 std::vector<T> to_vector(const DenseArray<T>& array) {
     return {array.data(), array.data() + array.size()};
 }
 
+/// A NumPy array with one axis, which holds a copy of `values`.
 template <class T>
-py::array_t<T> to_array(const std::vector<T>& values) {
-    return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+py::object to_array(const T* values, std::size_t count) {
+    static py::handle empty; // The GIL guards it. An initialiser's lock could deadlock with that.
+    if (!empty) {
+        empty = py::object(py::module_::import("numpy").attr("empty")).release();
+    }
+    py::object array = empty(count, numpy_type<T>());
+    const ArrayView view(array, ArrayView::Access::write);
+    std::copy_n(values, count, static_cast<T*>(view.memory()));
+    return array;
+}
+
+template <class T>
+py::object to_array(const std::vector<T>& values) {
+    return to_array(values.data(), values.size());
 }
 
 inline py::dict to_dict(const Stats& stats) {
@@ -40,3 +110,15 @@ inline py::dict to_dict(const Stats& stats) {
 }
 
 } // namespace pulsecomp::python
+
+template <class T>
+struct pybind11::detail::type_caster<pulsecomp::python::DenseArray<T>> {
+    using Array = pulsecomp::python::DenseArray<T>;
+    PYBIND11_TYPE_CASTER(Array, const_name("numpy.typing.ArrayLike"));
+
+    bool load(handle source, bool /*convert*/) {
+        const object dense = module_::import("pulsecomp._arrays").attr("dense_on_host");
+        value = Array(dense(source, pulsecomp::python::numpy_type<T>()), Array::Access::read);
+        return true;
+    }
+};

@@ -1,32 +1,26 @@
 #pragma once
 
-#include <pybind11/numpy.h>
+#include <pulsecomp/limits.h>
+
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <deque>
+#include <new>
 
 namespace pulsecomp::python {
 
-/// Memory for large results, which goes to the next result once NumPy has let go of it. Fresh pages
-/// cost more to fault in than compressing into them does. The GIL guards it.
-class Recycler {
+/// Memory for a large result, which goes to the next result once NumPy has let go of it. Fresh
+/// pages cost more to fault in than compressing into them does. The GIL guards it.
+class RecycledPages {
 public:
-    static pybind11::array empty(const std::vector<std::size_t>& shape,
-                                 const pybind11::dtype& type) {
-        std::size_t bytes = type.itemsize();
-        for (const std::size_t axis : shape) {
-            bytes = axis != 0 && bytes > most_kept / axis ? SIZE_MAX : bytes * axis;
-        }
-        if (bytes < least_kept || bytes > most_kept) {
-            return {type, shape};
-        }
-        auto* block = new Block(take(bytes));
-        const pybind11::capsule owner(block, [](void* held) {
-            give_back(*std::unique_ptr<Block>(static_cast<Block*>(held)));
-        });
-        return {type, shape, block->memory, owner};
-    }
+    explicit RecycledPages(std::size_t bytes) : block_(take(bytes)) {}
+    RecycledPages(const RecycledPages&) = delete;
+    RecycledPages& operator=(const RecycledPages&) = delete;
+    ~RecycledPages() { give_back(block_); }
+
+    unsigned char* data() const { return static_cast<unsigned char*>(block_.memory); }
+    std::size_t size() const { return block_.bytes; }
 
 private:
     struct Block {
@@ -34,7 +28,6 @@ private:
         std::size_t bytes;
     };
 
-    static constexpr std::size_t least_kept = std::size_t{1} << 20;
     static constexpr std::size_t most_kept = std::size_t{512} << 20;
     static constexpr std::size_t most_blocks = 4;
 
@@ -46,6 +39,7 @@ private:
             spare_bytes_ -= bytes;
             return block;
         }
+        check_host_memory("the result", bytes);
         void* memory =
             mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (memory == MAP_FAILED) {
@@ -56,6 +50,10 @@ private:
     }
 
     static void give_back(Block block) {
+        if (block.bytes > most_kept) {
+            munmap(block.memory, block.bytes);
+            return;
+        }
         spare_.push_front(block);
         spare_bytes_ += block.bytes;
         for (; spare_.size() > most_blocks || spare_bytes_ > most_kept; spare_.pop_back()) {
@@ -66,6 +64,8 @@ private:
 
     static inline std::deque<Block>& spare_ = *new std::deque<Block>;
     static inline std::size_t spare_bytes_ = 0;
+
+    Block block_;
 };
 
 } // namespace pulsecomp::python

@@ -1,6 +1,7 @@
 """One way to handle NumPy, CuPy and PyTorch arrays. It imports neither of the last two unasked."""
 
 import importlib
+import math
 import sys
 from typing import Any
 
@@ -31,12 +32,17 @@ class NumPyArrays:
 
     def dense(self, x: Array, dtype: str) -> Array:
         """Return `x` in C order and `dtype`, copying only if it must."""
-        x = np.ascontiguousarray(x, dtype)
+        x = np.asarray(x, dtype, order="C")
         return x if x.flags.aligned else x.copy()
 
     def empty(self, like: Array, shape: tuple[int, ...], dtype: str) -> Array:
         """Return a new array beside `like`."""
-        return _compress.empty(shape, np.dtype(dtype))
+        item = _TYPES.get(dtype) or np.dtype(dtype)
+        size = math.prod(shape) * item.itemsize
+        if size < _LEAST_RECYCLED:
+            return np.empty(shape, item)
+        pages: Any = _compress.RecycledPages(size)
+        return np.ndarray(shape, item, pages)
 
     def can_fill(self, out: Array, x: Array) -> bool:
         """Return whether the engine can write straight to `out` while it reads the dense `x`."""
@@ -145,6 +151,7 @@ class TorchArrays(GpuArrays):
 
 _NAMES = {np.dtype(name): name for name in ("complex64", "float32", "int16", "int8", "uint8")}
 _TYPES = {name: dtype for dtype, name in _NAMES.items()}
+_LEAST_RECYCLED = 1 << 20
 _DLPACK_CUDA = 2
 # By handler, and by the array types that always have the same one.
 _libraries: dict[type, NumPyArrays] = {np.ndarray: NumPyArrays()}
@@ -186,6 +193,11 @@ def to_host(x: Any) -> NDArray[Any]:
         return np.asarray(x.numpy(force=True))
     library = library_of(x)
     return np.asarray(library.adopt(x).get() if library.on_gpu else x)
+
+
+def dense_on_host(x: Any, dtype: str) -> Array:
+    """Return `x` in C order and `dtype`. The extension modules take their arrays through this."""
+    return _libraries[np.ndarray].dense(to_host(x), dtype)
 
 
 def adopted(x: Any) -> tuple[NumPyArrays, Array]:

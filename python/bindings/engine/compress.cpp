@@ -36,7 +36,7 @@ Filter filter_from(const DenseArray<Sample>& taps, double lead,
 }
 
 /// A read-only array of the filter's rows, without the axes of length 1 before the last.
-py::array rows_of(const Filter& filter, const std::vector<Sample>& values) {
+py::object rows_of(const Filter& filter, const std::vector<Sample>& values) {
     std::vector<std::size_t> shape;
     for (const std::size_t axis : {filter.cycle, filter.bank}) {
         if (axis > 1) {
@@ -44,7 +44,7 @@ py::array rows_of(const Filter& filter, const std::vector<Sample>& values) {
         }
     }
     shape.push_back(values.size() / (filter.cycle * filter.bank));
-    py::array rows = to_array(values).reshape(shape);
+    py::object rows = to_array(values).attr("reshape")(shape);
     rows.attr("setflags")("write"_a = false);
     return rows;
 }
@@ -141,11 +141,11 @@ void bind_compressor(py::module_& module) {
         .def("bins", [](const Compressor& engine,
                         Dimensions shape) { return engine.bins(shape_from(shape)); })
         .def("run",
-             [](Compressor& engine, const py::array& x, Dimensions shape, py::array& out) {
-                 const void* from = x.data();
-                 void* to = out.mutable_data();
+             [](Compressor& engine, py::handle x, Dimensions shape, py::handle out) {
+                 const ArrayView from(x, ArrayView::Access::read);
+                 const ArrayView to(out, ArrayView::Access::write);
                  const py::gil_scoped_release released;
-                 engine(from, shape_from(shape), to);
+                 engine(from.memory(), shape_from(shape), to.memory());
                  return engine.faults();
              })
         .def(
@@ -168,7 +168,11 @@ PYBIND11_MODULE(_compress, module) {
     bind_filter(module);
     bind_options(module);
     bind_compressor(module);
-    module.def("empty", &Recycler::empty);
+    py::class_<RecycledPages>(module, "RecycledPages", py::buffer_protocol())
+        .def(py::init<std::size_t>())
+        .def_buffer([](RecycledPages& pages) {
+            return py::buffer_info(pages.data(), static_cast<py::ssize_t>(pages.size()));
+        });
     module.def("lfm", [](double bandwidth, double duration, double sample_rate, double center) {
         return to_array(lfm(bandwidth, duration, sample_rate, center));
     });

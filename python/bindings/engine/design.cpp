@@ -95,7 +95,8 @@ void bind_calibration(py::module_& module) {
             const py::gil_scoped_release unlocked;
             for (py::ssize_t channel = 0; channel < x.shape(0); ++channel) {
                 for (py::ssize_t pulse = 0; pulse < x.shape(1); ++pulse) {
-                    channels[channel].add(x.data(channel, pulse), x.shape(2));
+                    const py::ssize_t row = channel * x.shape(1) + pulse;
+                    channels[channel].add(x.data() + row * x.shape(2), x.shape(2));
                 }
             }
         }
