@@ -40,9 +40,9 @@ struct TargetRecord {
 };
 
 template <class Record>
-py::array bytes_of(const std::vector<Record>& records) {
-    return py::array_t<std::uint8_t>(static_cast<py::ssize_t>(records.size() * sizeof(Record)),
-                                     reinterpret_cast<const std::uint8_t*>(records.data()));
+py::object bytes_of(const std::vector<Record>& records) {
+    return to_array(reinterpret_cast<const std::uint8_t*>(records.data()),
+                    records.size() * sizeof(Record));
 }
 
 DopplerOptions doppler_options_from(const py::object& window, std::string_view mti,

@@ -15,16 +15,16 @@ namespace {
 using namespace py::literals;
 
 /// Fills a dense `[channels][count]` array of float32 or complex64, and returns the samples read.
-std::size_t read_channels(RecordingReader& reader, py::array& out) {
+std::size_t read_channels(RecordingReader& reader, py::handle array) {
+    const ArrayView out(array, ArrayView::Access::write);
     const std::size_t channels = reader.info().channels;
     const std::size_t item = reader.info().datatype.starts_with('c') ? 8 : 4;
     if (out.ndim() != 2 || static_cast<std::size_t>(out.shape(0)) != channels ||
-        static_cast<std::size_t>(out.itemsize()) != item ||
-        (out.flags() & py::array::c_style) == 0) {
+        static_cast<std::size_t>(out.itemsize()) != item) {
         throw py::value_error("the array does not suit the recording");
     }
     const auto count = static_cast<std::size_t>(out.shape(1));
-    auto* const rows = static_cast<float*>(out.mutable_data());
+    auto* const rows = static_cast<float*>(out.memory());
 
     const py::gil_scoped_release released;
     if (channels == 1) {
