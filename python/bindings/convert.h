@@ -3,7 +3,6 @@
 #include <pulsecomp/stats.h>
 
 #include <pybind11/complex.h>
-#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -15,7 +14,8 @@
 #include <vector>
 
 // Before 2.12, pybind11/numpy.h misreads NumPy 2's types without an error. Arrays cross by Python's
-// buffer protocol instead, so that one build suits every NumPy.
+// buffer protocol instead, so that one build suits every NumPy. This keeps that header out.
+#pragma GCC poison array_t
 
 /// Conversions that the extension modules share. Filter and Options are registered by
 /// pulsecomp._compress, which a module that passes them must import first.
