@@ -14,8 +14,10 @@ file(GLOB engine_sources CONFIGURE_DEPENDS dsp/*.cpp io/*.cpp backend/*.cpp back
 add_pulsecomp_library(engine ${engine_sources})
 set_target_properties(engine PROPERTIES OUTPUT_NAME pulsecomp)
 target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}")
-# Without inlining, as in a debug build, these would be a hundred times slower.
-set_source_files_properties(backend/cpu/vector_kernels.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Without inlining, as in a debug build, these would be a hundred times slower. A square root that may
+# set errno does not become a vector instruction.
+set_source_files_properties(backend/cpu/vector_kernels.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O3;-fno-math-errno")
 target_link_libraries(engine PRIVATE
   PkgConfig::FFTW ${FFTW_THREADS} ${FFTWF_THREADS} PkgConfig::VOLK PkgConfig::ARCHIVE
   PkgConfig::MATIO PkgConfig::SNDFILE OpenSSL::Crypto Boost::headers nlohmann_json::nlohmann_json

@@ -59,5 +59,25 @@ TEST(Transform, EachInstructionSetMatchesFloat64) {
     }
 }
 
+TEST(Transform, EachInstructionSetGivesMagnitudesAtEveryScale) {
+    std::mt19937_64 random;
+    std::vector<Sample> x = random_samples(251, random);
+    for (int n = 0; n < std::ssize(x); ++n) {
+        x[n] *= std::ldexp(1.0F, n - 124) / std::abs(x[n]);
+    }
+    x.insert(x.end(), {{0, 0}, {3e38F, 1e-38F}, {0, -2e-38F}, {1, -INFINITY}});
+    for (const VectorKernels& kernels : VectorKernels::usable()) {
+        const Transform transform(256, kernels);
+        const AlignedSamples points(256);
+        transform.load(x.data(), x.size(), points.data());
+        std::vector<float> got(256, -1);
+        transform.store_magnitudes(points.data(), got.data(), x.size());
+        for (std::size_t n = 0; n < x.size(); ++n) {
+            EXPECT_FLOAT_EQ(got[n], std::abs(x[n])) << kernels.lanes << " lanes, value " << n;
+        }
+        EXPECT_EQ(got.back(), -1);
+    }
+}
+
 } // namespace
 } // namespace pulsecomp::backend::cpu

@@ -1,12 +1,13 @@
 #include "backend/cpu/correlator.h"
 
+#include "backend/magnitude.h"
+
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
 #include <volk/volk.h>
 
 #include <cmath>
-#include <limits>
 #include <span>
 
 namespace pulsecomp::backend::cpu {
@@ -43,7 +44,6 @@ Correlator::Correlator(const Plan& plan)
         Sample z;
         float x = 0;
         volk_32fc_x2_multiply_32fc(&z, &z, &z, 1);
-        volk_32fc_magnitude_32f(&x, &z, 1);
         volk_32fc_magnitude_squared_32f(&x, &z, 1);
         return true;
     }();
@@ -189,16 +189,16 @@ void Correlator::write(const Sample* points, std::size_t bins, const Scratch& sc
         return;
     }
     auto* reals = reinterpret_cast<float*>(out);
-    transform_.store(points, scratch.signal.data(), bins);
-    if (plan_.output == Output::magnitude) {
-        volk_32fc_magnitude_32f(reals, scratch.signal.data(), bins);
-    } else {
+    if (plan_.output == Output::power) {
+        transform_.store(points, scratch.signal.data(), bins);
         volk_32fc_magnitude_squared_32f(reals, scratch.signal.data(), bins);
+        return;
     }
+    transform_.store_magnitudes(points, reals, bins);
     if (plan_.output == Output::db) {
         // VOLK's logarithm is too rough for our error bound.
         for (float& value : std::span(reals, bins)) {
-            value = 3.01029996F * std::log2(std::max(value, std::numeric_limits<float>::min()));
+            value = decibels_per_bit * std::log2(std::max(value, least_magnitude));
         }
     }
 }

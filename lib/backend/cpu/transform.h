@@ -32,6 +32,9 @@ public:
     void store(const Sample* points, Sample* samples, std::size_t count) const {
         kernels_.store(points, samples, count);
     }
+    void store_magnitudes(const Sample* points, float* magnitudes, std::size_t count) const {
+        kernels_.store_magnitudes(points, magnitudes, count);
+    }
     void forward(Sample* points, Upcoming& upcoming) const {
         descend({points, nullptr, nullptr, upcoming}, 0, 0);
     }

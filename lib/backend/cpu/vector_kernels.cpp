@@ -3,6 +3,7 @@
 #include "backend/cpu/vector_kernels.h"
 
 #include "backend/dft.h"
+#include "backend/magnitude.h"
 
 #include <algorithm>
 #include <cstring>
@@ -142,6 +143,20 @@ struct Vectors {
         }
     }
 
+    static void store_magnitudes(const Sample* points, float* __restrict reals, std::size_t count) {
+        const auto* parts = reinterpret_cast<const float*>(points);
+        const auto take = [&](std::size_t lanes) {
+#pragma GCC unroll 1 // Unrolled first, it would not become vector instructions.
+            for (std::size_t n = 0; n < lanes; ++n) {
+                reals[n] = magnitude(parts[n], parts[Lanes + n]);
+            }
+        };
+        for (; count >= Lanes; count -= Lanes, reals += Lanes, parts += std::size_t{2} * Lanes) {
+            take(Lanes);
+        }
+        take(count);
+    }
+
     template <int Radix, bool Inverse, bool Twiddled>
     static void butterflies(Cell* cells, std::size_t gap, const Sample* twiddles,
                             Upcoming& upcoming) {
@@ -246,6 +261,7 @@ VectorKernels kernels_for() {
     return {Set::lanes,
             Set::template run<V::load>,
             Set::template run<V::store>,
+            Set::template run<V::store_magnitudes>,
             {Set::template run<V::template pass<4, false>>,
              Set::template run<V::template pass<8, false>>},
             {Set::template run<V::template pass<4, true>>,

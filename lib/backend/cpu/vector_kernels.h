@@ -30,6 +30,7 @@ struct VectorKernels {
     /// Makes `size` points from `count` samples and zeros.
     void (*load)(const Sample* samples, std::size_t count, Sample* cells, std::size_t size);
     void (*store)(const Sample* cells, Sample* samples, std::size_t count);
+    void (*store_magnitudes)(const Sample* cells, float* magnitudes, std::size_t count);
     /// Of radix 4, and of radix 8.
     std::array<Pass, 2> forward, inverse;
     /// The last forward pass, within each cell. It leaves each square of `lanes` cells transposed.

@@ -5,8 +5,7 @@
 #include "backend/cuda/intrinsics.cuh"
 #include "backend/cuda/kernels.h"
 #include "backend/dft.h"
-
-#include <cfloat>
+#include "backend/magnitude.h"
 
 namespace pulsecomp::backend::cuda {
 
@@ -68,16 +67,16 @@ __device__ __forceinline__ void with_format(InputFormat format, Use use) {
 /// Calls `use(narrow)`, with the way from a float2 to a stored output value.
 template <class Use>
 __device__ __forceinline__ void with_form(Output form, Use use) {
-    const auto power = [](float2 y) { return y.x * y.x + y.y * y.y; };
     if (form == Output::complex) {
         use([](float2 y) { return y; });
     } else if (form == Output::power) {
-        use(power);
+        use([](float2 y) { return y.x * y.x + y.y * y.y; });
     } else if (form == Output::magnitude) {
-        use([power](float2 y) { return sqrtf(power(y)); });
+        use([](float2 y) { return magnitude(y.x, y.y); });
     } else {
-        use([power](float2 y) {
-            return 3.01029996F * __log2f(power(y) < FLT_MIN ? FLT_MIN : power(y));
+        use([](float2 y) {
+            const float level = magnitude(y.x, y.y);
+            return decibels_per_bit * __log2f(level < least_magnitude ? least_magnitude : level);
         });
     }
 }

@@ -1,0 +1,47 @@
+#pragma once
+
+// The outputs "magnitude" and "db", for both backends. Keep it to C++17.
+
+#include "backend/dft.h"
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+namespace pulsecomp::backend {
+
+/// Decibels for each doubling of a magnitude.
+inline constexpr float decibels_per_bit = 6.02059991F;
+/// "db" takes anything weaker, silence included, as this.
+inline constexpr float least_magnitude = FLT_MIN;
+
+template <class To, class From>
+PULSECOMP_INLINE To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+/// |x + jy|. The squares alone would underflow below 1e-19 and overflow above 1e19, so the parts
+/// are first divided by a power of two near the larger. That is exact, and takes no branch.
+PULSECOMP_INLINE float magnitude(float x, float y) {
+    // An exponent that is 1 more than a multiple of 4 keeps both the unit and its inverse normal.
+    const auto unit_of = [](float part) {
+        return (same_bits<std::int32_t>(part) & 0x7e000000) | 0x00800000;
+    };
+    const std::int32_t unit = unit_of(x) > unit_of(y) ? unit_of(x) : unit_of(y);
+    const auto inverse = same_bits<float>(0x7f000000 - unit);
+    x *= inverse;
+    y *= inverse;
+    float root = x * x + y * y;
+#ifdef __CUDA_ARCH__
+    // sqrtf() would spend three more instructions on subnormal numbers, which cannot come.
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(root));
+#else
+    root = std::sqrt(root);
+#endif
+    return root * same_bits<float>(unit);
+}
+
+} // namespace pulsecomp::backend
