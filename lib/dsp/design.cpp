@@ -1,6 +1,7 @@
 #include <pulsecomp/design.h>
 
 #include "dsp/exact.h"
+#include "dsp/padding.h"
 #include "dsp/positive.h"
 
 #include <pulsecomp/limits.h>
@@ -167,10 +168,8 @@ Filter tapered(const Filter& filter, const Window& window) {
     }
     Filter result = filter;
     result.waveform = transmitted(filter).taps;
-    const std::vector<double> weights = window.weights(filter.length());
-    for (std::size_t n = 0; n < result.taps.size(); ++n) {
-        result.taps[n] *= static_cast<float>(weights[n % weights.size()]);
-    }
+    std::ranges::transform(windowed_taps(filter, window), result.taps.begin(),
+                           [](exact::Value tap) { return Sample(tap); });
     return result;
 }
 

@@ -1,6 +1,7 @@
 #include "dsp/exact.h"
 
 #include "backend/fftw.h"
+#include "dsp/padding.h"
 
 #include <pulsecomp/limits.h>
 
@@ -110,7 +111,9 @@ Value next_lag(const Signal& x) {
     return inner(Signal(x.begin() + 1, x.end()), Signal(x.begin(), x.end() - 1));
 }
 
-std::optional<std::size_t> chip_length(const Signal& pulse) {
+std::optional<std::size_t> chip_length(const Signal& padded) {
+    const auto [first, count] = unpadded(std::span(padded));
+    const Signal pulse(padded.data() + first, padded.data() + first + count);
     std::size_t chip = pulse.size();
     bool binary = true;
 

@@ -52,7 +52,8 @@ std::vector<double> autocorrelation(const Signal& x);
 /// The autocorrelation at lag 1, whose angle is the mean frequency in radians a sample.
 Value next_lag(const Signal& x);
 
-/// The samples in each chip of a code, or nothing for a pulse that varies smoothly.
-std::optional<std::size_t> chip_length(const Signal& pulse);
+/// The samples in each chip of a code, or nothing for a pulse that varies smoothly. Zeros may
+/// pad it.
+std::optional<std::size_t> chip_length(const Signal& padded);
 
 } // namespace pulsecomp::exact

@@ -1,5 +1,7 @@
 #include "dsp/taps.h"
 
+#include "dsp/padding.h"
+
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
@@ -100,18 +102,14 @@ backend::Taps make_taps(const Filter& filter, const Options& options) {
     options.validate();
     filter.validate();
     const std::size_t length = filter.length();
-    const std::vector<double> window = options.window.weights(length);
-    backend::Taps taps{{1, filter.cycle, filter.bank, length}, filter.lead, {}};
-    taps.values.assign(filter.taps.begin(), filter.taps.end());
+    backend::Taps taps{
+        {1, filter.cycle, filter.bank, length}, filter.lead, windowed_taps(filter, options.window)};
 
     const bool designed = !filter.waveform.empty();
     const std::size_t sent_length =
         designed ? filter.waveform.size() / taps.shape.count() : length - filter.lead;
     for (std::size_t row = 0; row < taps.shape.count(); ++row) {
         const std::span values(&taps.values[row * length], length);
-        for (std::size_t n = 0; n < length; ++n) {
-            values[n] *= window[n];
-        }
         const Sample* sent = designed ? &filter.waveform[row * sent_length]
                                       : &filter.taps[row * length + filter.lead];
         const Wide scale = scale_for(values, {sent, sent_length}, filter.lead, options);
