@@ -217,6 +217,8 @@ namespace cuda {
 void require(int device);
 /// Whether this process has already paid for starting the GPU.
 bool started();
+/// Throws std::invalid_argument if work on `stream` would be captured in a CUDA graph.
+void refuse_capture(int device, void* stream);
 
 std::unique_ptr<Stage> make_stage(const Plan& plan, int device);
 std::unique_ptr<DeviceStage> make_device_stage(const Plan& plan, const Taps& taps, int device);

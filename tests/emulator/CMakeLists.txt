@@ -13,7 +13,8 @@ foreach(kernel ${kernels})
 endforeach()
 
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
-add_library(cuda_emulator SHARED threads.cpp streams.cpp runtime.cpp cufft.cpp ${wrappers})
+add_library(cuda_emulator SHARED threads.cpp streams.cpp capture.cpp runtime.cpp cufft.cpp
+                                 ${wrappers})
 target_include_directories(cuda_emulator PRIVATE . ${PROJECT_SOURCE_DIR}/include
                                                  ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(cuda_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -26,6 +26,7 @@ struct Stream {
     std::deque<Step> steps;
     std::uint64_t finished = 0;
     bool running = false;
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
 
     /// Runs until `count` steps have finished in all, or one cannot. Returns whether it got there.
     bool run_to(std::uint64_t count);
@@ -42,6 +43,7 @@ struct Gpu {
     std::map<cudaStream_t, std::shared_ptr<Stream>> streams{{nullptr, std::make_shared<Stream>()}};
     std::map<const std::byte*, Allocation> memory; ///< On the device, or page-locked.
     cudaError_t sticky = cudaSuccess;
+    cudaError_t crash = cudaErrorIllegalAddress; ///< What a crashed kernel leaves.
     long handles = 0;
     std::chrono::duration<double> pause{0};
 
@@ -51,6 +53,8 @@ struct Gpu {
     cudaError_t launch(cudaStream_t stream, std::function<void()> kernel);
     /// The allocation that holds all of the range, or null.
     const Allocation* find(const void* address, std::size_t bytes) const;
+    /// Whether a capture forbids this thread to allocate, free or query. It is then spoiled.
+    bool spoils_a_capture();
     /// As the real ones do, frees wait for every stream.
     void drain();
 };

@@ -42,6 +42,9 @@ cudaError_t allocate(void** memory, std::size_t bytes, bool on_device) {
     if (gpu().sticky != cudaSuccess) {
         return gpu().sticky;
     }
+    if (gpu().spoils_a_capture()) {
+        return cudaErrorStreamCaptureUnsupported;
+    }
     // With several cards, tests use the last, so an allocation elsewhere forgot to select it.
     if (selected_card != setting("EMULATED_CARDS", 1) - 1) {
         return cudaErrorInvalidDevice;
@@ -56,6 +59,9 @@ cudaError_t allocate(void** memory, std::size_t bytes, bool on_device) {
 
 cudaError_t forget(void* memory) {
     const Lock lock;
+    if (gpu().spoils_a_capture()) {
+        return cudaErrorStreamCaptureUnsupported;
+    }
     gpu().drain();
     const bool known =
         memory == nullptr || gpu().memory.erase(static_cast<std::byte*>(memory)) == 1;

@@ -42,7 +42,7 @@ cudaError_t Gpu::launch(cudaStream_t stream, std::function<void()> kernel) {
         return sticky;
     }
     if (strikes(faults::crashed_kernel)) {
-        kernel = [this] { sticky = cudaErrorIllegalAddress; };
+        kernel = [this] { sticky = crash; };
     }
     return enqueue(stream, std::move(kernel), strikes(faults::stalled_kernel));
 }
@@ -85,6 +85,9 @@ Mark& mark_of(cudaEvent_t event) {
 }
 
 cudaError_t query(const Mark& mark) {
+    if (gpu().spoils_a_capture()) {
+        return cudaErrorStreamCaptureUnsupported;
+    }
     const bool reached = mark.reached();
     return gpu().sticky != cudaSuccess ? gpu().sticky : reached ? cudaSuccess : cudaErrorNotReady;
 }
@@ -117,7 +120,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     const emulator::Lock lock;
-    cudaStreamSynchronize(stream);
+    while (gpu().sticky == cudaSuccess && !emulator::end_of(stream).reached()) {
+        std::this_thread::yield();
+    }
     gpu().streams.erase(stream);
     --gpu().handles;
     return gpu().sticky;
@@ -153,6 +158,11 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     const emulator::Lock lock;
     emulator::mark_of(event) = emulator::end_of(stream);
     return gpu().sticky;
+}
+
+void crash_with(cudaError_t error) {
+    const emulator::Lock lock;
+    gpu().crash = error;
 }
 
 /// As if the process were suspended there.

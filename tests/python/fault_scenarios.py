@@ -230,6 +230,30 @@ def new_shape_after_a_crash():
             assert_exact(compressor(noise(samples)), noise(samples))
 
 
+def sticky_error(code):
+    compressor = Compressor([1], device="cuda")
+    compressor(noise(100))
+    rig.crash_with(code)
+    inject("crashed_kernel")
+    with pytest.warns(RuntimeWarning, match=f"(?i)CUDA error {code}.*(restart the process|lost)"):
+        compressor(noise(100))
+    assert_exact(compressor(noise(100)), noise(100))
+    assert (compressor.stats()["faults"], compressor.stats()["device"]) == (1, "cpu")
+
+
+def beside_a_capture():
+    """Starting the card, running blocks and freeing them leave a program's CUDA graph whole."""
+    stream = ctypes.c_void_p()
+    rig.cudaStreamCreateWithFlags(ctypes.byref(stream), 1)
+    rig.cudaStreamBeginCapture(stream, 0)
+    for options in ({}, {"max_latency": 0}, {"resident": True}):
+        block = matched_filter([1, 2], device="cuda", on_fault="stop", deadline=30, **options)
+        assert_exact(Chain(block, noise(3000)).run().sink.data(), compressed(noise(3000), [1, 2]))
+    del block
+    gc.collect()
+    assert rig.cudaStreamEndCapture(stream, None) == 0
+
+
 def stall_hoards_little():
     block = matched_filter([1], device="cuda", deadline=0.05)
     inject("stalled_kernel", stall=3600)

@@ -108,6 +108,7 @@ def test_debug_setting_names_the_guilty_kernel(rig):
         "paused_host",
         "fault_in_a_change",
         "new_shape_after_a_crash",
+        "beside_a_capture",
         "stall_hoards_little",
         "nothing_leaks",
     ],
@@ -129,6 +130,11 @@ def test_scenario(scenario):
 )
 def test_any_card(environment, arguments):
     emulate("odd_card", environment, **arguments)
+
+
+@pytest.mark.parametrize("code", [226, 721, 810, 911])
+def test_the_rarer_sticky_errors_are_known(code):
+    emulate("sticky_error", code=code)
 
 
 def test_a_card_with_room_for_many_long_segments():

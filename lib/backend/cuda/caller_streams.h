@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/capture.h"
 #include "backend/cuda/card.h"
 #include "backend/cuda/queue.h"
 
@@ -28,10 +29,11 @@ public:
     const Stream& own() const { return own_; }
 
     /// Calls `enqueue(queue)`. The caller need not wait, so a call's proof is read by the first
-    /// that finds it finished.
+    /// that finds it finished. A stream that is being captured is refused, with nothing changed.
     template <class Enqueue>
     void run(void* stream, Enqueue enqueue) {
         const auto next = static_cast<cudaStream_t>(stream);
+        refuse_capture(next);
         if (latest_.happened("an earlier call's kernel")) {
             proof_.verify("an earlier call's kernel");
         } else if (next != stream_ || next == cudaStreamPerThread) {

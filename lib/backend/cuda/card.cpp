@@ -99,6 +99,7 @@ int count_cards(int /*unused*/) {
 Card start_card(int index) {
     Card card = describe_card(index);
     check(cudaSetDevice(index), "start");
+    const OutsideCapture outside;
     check(cudaFree(nullptr), "start");
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, gather_kernel().function), "load code");
@@ -170,9 +171,11 @@ CardScope::CardScope(int index) {
         check(cudaSetDevice(index), "select card");
         previous_ = current;
     }
+    outside_.emplace();
 }
 
 CardScope::~CardScope() {
+    outside_.reset();
     if (previous_ >= 0 && is_started(previous_)) {
         dismiss(cudaSetDevice(previous_));
     }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "backend/cuda/capture.h"
 #include "backend/cuda/kernel.h"
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 namespace pulsecomp::backend::cuda {
@@ -30,7 +32,7 @@ Card usable_card(int index);
 /// A card's properties, without starting it. Call card_count() first.
 Card describe_card(int index);
 
-/// Makes a card current on this thread while it lives.
+/// Makes a card current on this thread while it lives, and keeps our calls outside any capture.
 class CardScope {
 public:
     explicit CardScope(int index);
@@ -40,6 +42,8 @@ public:
 
 private:
     int previous_ = -1;
+    /// It lives only while our card is current, since any call may start the current card.
+    std::optional<OutsideCapture> outside_;
 };
 
 /// Readies `kernel` for the card, which must be current. Returns how many of its thread blocks fit

@@ -10,8 +10,14 @@ struct Cause {
     bool sticky = false;
 };
 
+// Not every toolkit that we support has names for these.
+constexpr int contained_exception = 226;
+constexpr int tensor_memory_leak = 721;
+constexpr int mps_client_terminated = 810;
+constexpr int external_device_failed = 911;
+
 Cause likely_cause(cudaError_t error) {
-    switch (error) {
+    switch (static_cast<int>(error)) {
     case cudaErrorMemoryAllocation:
         return {
             "Memory has run out. Close other programs that use the GPU; nvidia-smi lists them."};
@@ -38,10 +44,16 @@ Cause likely_cause(cudaError_t error) {
                 true};
     case cudaErrorECCUncorrectable:
     case cudaErrorNvlinkUncorrectable:
+    case contained_exception:
     case cudaErrorUnknown:
         return {
             "The card or its driver has failed; dmesg may show an Xid code. Restart the process.",
             true};
+    case mps_client_terminated:
+        return {"The MPS server has cut this process off from the GPU. Restart the process.", true};
+    case external_device_failed:
+        return {"Another device that CUDA was waiting for has failed. Restart the process.", true};
+    case tensor_memory_leak:
     case cudaErrorIllegalAddress:
     case cudaErrorAssert:
     case cudaErrorHardwareStackError:

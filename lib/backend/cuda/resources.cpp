@@ -30,6 +30,7 @@ Graveyard& graveyard() {
 constexpr Seconds grace(0.02);
 
 bool settles(cudaStream_t stream, Seconds patience) {
+    const OutsideCapture outside;
     const auto began = Clock::now();
     for (Seconds age{0};; age = Clock::now() - began) {
         if (const cudaError_t result = cudaStreamQuery(stream); result != cudaErrorNotReady) {

@@ -16,6 +16,10 @@ void require(int /*device*/) {
     throw not_built();
 }
 
+void refuse_capture(int /*device*/, void* /*stream*/) {
+    throw not_built();
+}
+
 Diagnosis inspect() {
     Diagnosis diagnosis;
     diagnosis.fault = not_built().fault();
