@@ -43,7 +43,9 @@ public:
     /// Compresses host memory. `in` holds the options' input format and `out` their output form.
     void operator()(const void* in, const Shape& shape, void* out);
 
-    /// Enqueues the compression of GPU memory on `stream`, and returns without waiting.
+    /// Enqueues the compression of GPU memory on `stream`, and returns without waiting. Both
+    /// arrays must last until the stream has done the work. Throws std::invalid_argument if the
+    /// stream is being captured in a CUDA graph, and leaves that capture as it was.
     void operator()(const void* in, const Shape& shape, void* out, CudaStream stream);
 
     /// Output bins for each pulse and reference. Throws if `shape` does not suit the options.

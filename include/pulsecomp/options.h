@@ -68,15 +68,18 @@ struct Options {
     /// CPU threads; 0 takes one for each core that the process may use, or in a compression block
     /// as many of those as its source can feed.
     std::size_t threads = 0;
-    /// Keeps a kernel on the GPU that waits for the next pulse, for the lowest latency.
+    /// Keeps a kernel on the GPU that waits for the next pulse, for the lowest latency. A
+    /// Compressor refuses it with presum, Method::cufft or memory that is on the GPU.
     bool resident = false;
     OnFault on_fault = OnFault::cpu;
     /// Seconds after which an unfinished GPU batch counts as a fault.
     double deadline = 1.0;
 
-    /// Blocks only: the seconds that a slow source's samples may wait for a batch to fill.
+    /// The seconds that a slow source's samples may wait for a block's batch to fill. An array or
+    /// a PDU never waits.
     double max_latency = 0.01;
-    /// Blocks only: phase-coherent channels, each with its own ports.
+    /// Phase-coherent channels, each with its own ports in a block. A Compressor takes them from
+    /// each Shape, and refuses one that differs from this unless this is 1.
     std::size_t channels = 1;
 
     /// Throws std::invalid_argument, naming the option, if one is out of range.

@@ -18,6 +18,7 @@ struct Window {
     /// Reads "hann", "kaiser:6", "taylor:4,35" or "chebyshev:60". Those are also the defaults.
     static Window parse(std::string_view text);
 
+    /// Throws std::invalid_argument if `length` is more than a reference's may be.
     std::vector<double> weights(std::size_t length) const;
 };
 

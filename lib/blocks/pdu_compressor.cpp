@@ -75,7 +75,7 @@ public:
         : gr::block("pdu_compressor", gr::io_signature::make(0, 0, 0),
                     gr::io_signature::make(0, 0, 0)),
           options_(std::move(options)) {
-        options_.validate();
+        check_options();
         if (pulses) {
             ::pulsecomp::check_size("pulses", *pulses, ::pulsecomp::max_pulse_length);
             layout_.pulses = static_cast<double>(*pulses);
@@ -112,6 +112,14 @@ private:
         Filter reference;
         Compressor compressor;
     };
+
+    /// The reference may come later, and by then an error could only be logged.
+    void check_options() const {
+        ::pulsecomp::Options any_length = options_;
+        any_length.window = {};
+        const Compressor trial({1}, any_length);
+        trial.bins({.samples = ::pulsecomp::max_pulse_length, .pulses = options_.presum});
+    }
 
     template <class Handler>
     void listen(const char* port, Handler handler) {
@@ -154,11 +162,6 @@ private:
     void receive_reference(const pmt::pmt_t& message) {
         const auto now = engine();
         Filter next = reference_from(message, now ? now->reference.bank : 1);
-        // gr-plasma pads its waveform to the interval, and a window must not span the padding.
-        while (next.bank * next.cycle == 1 && next.taps.size() > next.lead + 1 &&
-               next.taps.back() == gr_complex{}) {
-            next.taps.pop_back();
-        }
         const ::pulsecomp::PulseLayout layout = layout_with(Packet(message));
         const auto parts = [](const Filter& f) {
             return std::tie(f.taps, f.cycle, f.lead, f.waveform);

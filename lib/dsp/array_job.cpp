@@ -26,6 +26,10 @@ ArrayJob::ArrayJob(const Shape& shape, const backend::Taps& taps, const Options&
         throw std::invalid_argument(fmt::format("presum is {}, which does not divide the {} pulses",
                                                 options.presum, shape.pulses));
     }
+    if (options.channels != 1 && options.channels != shape.channels) {
+        throw std::invalid_argument(
+            fmt::format("channels is {}, but the input has {}", options.channels, shape.channels));
+    }
     if (taps.shape.channels > 1 && shape.channels % taps.shape.channels != 0) {
         check_calibrated_channels(taps, shape.channels);
     }

@@ -1,6 +1,7 @@
 #include <pulsecomp/compressor.h>
 
 #include "dsp/array_job.h"
+#include "dsp/padding.h"
 #include "dsp/placement.h"
 #include "dsp/self_test.h"
 #include "dsp/stages.h"
@@ -43,7 +44,11 @@ class Compressor::Impl {
 
 public:
     Impl(const Filter& filter, Options given)
-        : options(std::move(given)), taps(make_taps(filter, options)) {
+        : options(std::move(given)), taps(without_trailing_zeros(make_taps(filter, options))) {
+        if (options.resident && (options.presum > 1 || options.method == Method::cufft)) {
+            throw std::invalid_argument("a resident kernel cannot presum or use cuFFT; leave out "
+                                        "resident, or else presum and method");
+        }
         if (options.device.kind == Device::Kind::cuda) {
             backend::cuda::require(options.device.index);
         }
@@ -73,9 +78,14 @@ public:
 
     void enqueue(const ArrayJob& job, const void* in, void* out, CudaStream stream) {
         check_holder(options.device, stream.device);
+        if (options.resident) {
+            throw std::invalid_argument("resident is for arrays in host memory; leave it out for "
+                                        "an array that is already on the GPU");
+        }
         const std::lock_guard lock(mutex_);
         Prepared& prepared = find(job);
         if (!prepared.device_stage || prepared.device != stream.device) {
+            backend::cuda::refuse_capture(stream.device, stream.handle);
             prepare_device(job, prepared, stream.device);
         }
         backend::DeviceStage& stage = *prepared.device_stage;

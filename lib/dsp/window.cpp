@@ -3,6 +3,8 @@
 #include "backend/fftw.h"
 #include "dsp/choice.h"
 
+#include <pulsecomp/limits.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -137,6 +139,9 @@ Window Window::parse(std::string_view text) {
 }
 
 std::vector<double> Window::weights(std::size_t length) const {
+    if (length > 0) {
+        check_size("the window's length", length, max_reference_length);
+    }
     if (kind == Kind::custom) {
         if (parameters.size() != length) {
             throw std::invalid_argument(

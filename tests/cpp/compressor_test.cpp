@@ -68,5 +68,13 @@ TEST(Compressor, RefusesWhatItsVectorCannotHold) {
     EXPECT_THROW(compress({1}, {1}, options), std::invalid_argument);
 }
 
+TEST(Compressor, RefusesChannelsThatTheShapeLacks) {
+    Options options;
+    options.channels = 2;
+    const Compressor compressor({1}, options);
+    EXPECT_EQ(compressor.output_count({.samples = 5, .channels = 2}), 10U);
+    EXPECT_THROW(compressor.output_count({.samples = 5}), std::invalid_argument);
+}
+
 } // namespace
 } // namespace pulsecomp

@@ -67,6 +67,29 @@ def test_pulses_wait_for_the_padded_waveform():
     np.testing.assert_allclose(samples, correlated(PULSES, CHIRP * np.hamming(20)), atol=2e-6)
 
 
+@pytest.mark.parametrize("window", ["hamming", np.hamming(20)])
+def test_a_padded_waveform_is_windowed_alike_however_it_comes(window):
+    padded = np.pad(CHIRP, (0, 80))
+    block = pulsecomp.pdu_compressor(padded[:, None], 4, window=window, device="cpu")
+    messages = [("in", pdu(PULSES)), ("reference", pdu(np.pad(CHIRP, (0, 9)))), ("in", pdu(PULSES))]
+    for _, samples in exchange(block, messages, 2):
+        np.testing.assert_allclose(samples, correlated(PULSES, CHIRP * np.hamming(20)), atol=2e-6)
+    assert block.stats()["refused"] == 0
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"calibration": [(0, 1), (1, 1)]}, "calibration has 2 channels"),
+        ({"resident": True, "presum": 2}, "resident kernel cannot presum"),
+        ({"device": "cuda:99"}, "CUDA|driver|card"),
+    ],
+)
+def test_options_that_cannot_be_obeyed_are_refused_before_any_reference_comes(options, message):
+    with pytest.raises((ValueError, pulsecomp.DeviceError), match=message):
+        pulsecomp.pdu_compressor(**options)
+
+
 def test_gate_presum_power_and_integers():
     options = {"gate": (10, 30), "presum": 2, "output": "power", "input_format": "ci16"}
     block = pulsecomp.pdu_compressor([1], device="cpu", normalize="none", **options)
