@@ -3,12 +3,13 @@
 import importlib
 import math
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _compress
+from . import _compress, _recordings
 
 Array = Any
 
@@ -32,6 +33,9 @@ class NumPyArrays:
 
     def dense(self, x: Array, dtype: str) -> Array:
         """Return `x` in C order and `dtype`, copying only if it must."""
+        if x.size >= _LARGE and not (x.flags.c_contiguous and x.dtype == dtype):
+            size = min(x.size * np.dtype(dtype).itemsize, 2**63)
+            _recordings.check_host_memory(f"converting an array of shape {x.shape}", size)
         x = np.asarray(x, dtype, order="C")
         return x if x.flags.aligned else x.copy()
 
@@ -39,13 +43,15 @@ class NumPyArrays:
         """Return a new array beside `like`."""
         item = _TYPES.get(dtype) or np.dtype(dtype)
         size = math.prod(shape) * item.itemsize
-        if size < _LEAST_RECYCLED:
+        if size < _LARGE:
             return np.empty(shape, item)
         pages: Any = _compress.RecycledPages(size)
         return np.ndarray(shape, item, pages)
 
     def can_fill(self, out: Array, x: Array) -> bool:
         """Return whether the engine can write straight to `out` while it reads the dense `x`."""
+        if type(out) is not np.ndarray and _has_mask(out):
+            return False
         return bool(out.flags.carray and out.dtype.isnative and not np.may_share_memory(x, out))
 
 
@@ -82,7 +88,10 @@ class CuPyArrays(GpuArrays):
     def adopt(self, x: Any) -> Array:
         if isinstance(x, self.cupy.ndarray):
             return x
-        return self.cupy.from_dlpack(x) if hasattr(x, "__dlpack__") else self.cupy.asarray(x)
+        lent = self.cupy.from_dlpack(x) if hasattr(x, "__dlpack__") else self.cupy.asarray(x)
+        view = lent.view()
+        weakref.finalize(view, _hand_back, lent, self._stream_of(lent)[1])
+        return view
 
     def form(self, x: Array) -> tuple[Any, ...]:
         return x.dtype, x.shape, x.strides, x.data.ptr % 8
@@ -111,8 +120,26 @@ class CuPyArrays(GpuArrays):
             return self.cupy.ndarray(shape, dtype)
 
     def stream(self, x: Array) -> tuple[int, int]:
-        device = x.data.device_id if x.size else self.current_card()
-        return device, self.current_stream(device).ptr
+        card, stream = self._stream_of(x)
+        return card, stream.ptr
+
+    def _stream_of(self, x: Array) -> tuple[int, Any]:
+        # CuPy 12 tells only of the current card's stream.
+        card = self.current_card()
+        if x.data.device_id == card or not x.size:
+            return card, self.current_stream()
+        with x.device:
+            return x.data.device_id, self.current_stream()
+
+
+def _hand_back(lent: Array, stream: Any) -> None:
+    """Hold another library's array until our work on `stream` has read it.
+
+    That library knows nothing of the stream, and may free or overwrite the array once it is back.
+    """
+    # In a capture the engine has refused the work, and a wait would spoil the graph.
+    if not stream.is_capturing():
+        stream.synchronize()
 
 
 class TorchArrays(GpuArrays):
@@ -151,8 +178,10 @@ class TorchArrays(GpuArrays):
 
 _NAMES = {np.dtype(name): name for name in ("complex64", "float32", "int16", "int8", "uint8")}
 _TYPES = {name: dtype for dtype, name in _NAMES.items()}
-_LEAST_RECYCLED = 1 << 20
-_DLPACK_CUDA = 2
+_LARGE = 1 << 20  # From this size on, the engine sees to memory.
+_DLPACK_CUDA = (2, 13)  # The card's own memory, and managed memory.
+# Unsigned samples are offset: these values stand for zero.
+_SILENCE = {"uint8": 1 << 7, "uint16": 1 << 15, "uint32": 1 << 31}
 # By handler, and by the array types that always have the same one.
 _libraries: dict[type, NumPyArrays] = {np.ndarray: NumPyArrays()}
 
@@ -167,6 +196,10 @@ def _is_tensor(x: Any) -> bool:
     return torch is not None and isinstance(x, torch.Tensor)
 
 
+def _has_mask(x: Any) -> bool:
+    return hasattr(x, "filled")
+
+
 def library_of(x: Any) -> NumPyArrays:
     """Return the handler for the library that `x` belongs to."""
     kind: type[NumPyArrays]
@@ -175,7 +208,7 @@ def library_of(x: Any) -> NumPyArrays:
     if _is_tensor(x):
         kind = TorchArrays if x.is_cuda else NumPyArrays
     elif hasattr(type(x), "__dlpack_device__"):
-        kind = CuPyArrays if x.__dlpack_device__()[0] == _DLPACK_CUDA else NumPyArrays
+        kind = CuPyArrays if x.__dlpack_device__()[0] in _DLPACK_CUDA else NumPyArrays
     else:
         kind = CuPyArrays if hasattr(x, "__cuda_array_interface__") else NumPyArrays
     if kind not in _libraries:
@@ -185,14 +218,23 @@ def library_of(x: Any) -> NumPyArrays:
     return _libraries[kind]
 
 
-def to_host(x: Any) -> NDArray[Any]:
-    """Return `x` as a NumPy array, copying it from the GPU if it is there."""
+def _fetched(x: Any) -> Array:
+    """Return `x` as a NumPy array, with any mask that it has."""
     if isinstance(x, np.ndarray):
         return x
     if _is_tensor(x):
-        return np.asarray(x.numpy(force=True))
+        return x.numpy(force=True)
     library = library_of(x)
-    return np.asarray(library.adopt(x).get() if library.on_gpu else x)
+    if library.on_gpu:
+        return library.adopt(x).get()
+    rows = isinstance(x, list | tuple) and x and isinstance(x[0], np.ndarray)
+    return np.ma.asarray(x) if rows and any(map(_has_mask, x)) else np.asanyarray(x)
+
+
+def to_host(x: Any) -> NDArray[Any]:
+    """Return `x` as a NumPy array, copying it from the GPU if it is there. Masked values are 0."""
+    array = _fetched(x)
+    return np.asarray(array.filled(0) if _has_mask(array) else array)
 
 
 def dense_on_host(x: Any, dtype: str) -> Array:
@@ -201,9 +243,17 @@ def dense_on_host(x: Any, dtype: str) -> Array:
 
 
 def adopted(x: Any) -> tuple[NumPyArrays, Array]:
-    """Return the handler for `x`, and `x` as that handler's kind of array."""
+    """Return the handler for `x`, and `x` as that handler's kind of array.
+
+    Masked samples become silence. Keep the array until all the work on it has been enqueued.
+    """
     library = library_of(x)
-    return library, library.adopt(x) if library.on_gpu else to_host(x)
+    if library.on_gpu:
+        return library, library.adopt(x)
+    array = _fetched(x)
+    if _has_mask(array):
+        array = array.filled(_SILENCE.get(array.dtype.name, 0))
+    return library, library.adopt(array)
 
 
 _STORED_AS = {

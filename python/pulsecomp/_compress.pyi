@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._options import Stats
 
+max_filter_samples: int
+
 class DeviceError(RuntimeError): ...
 
 class Filter:

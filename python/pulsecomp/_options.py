@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _compress
 from ._arrays import to_host
@@ -85,13 +85,30 @@ def as_filter(reference: Reference) -> Filter:
     return Filter(taps)
 
 
+def as_vector(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Return `value` with one axis. It may be a row or a column, as MATLAB's vectors are."""
+    array = to_host(value)
+    if array.ndim == 2 and 1 in array.shape:
+        array = array.reshape(-1)
+    if array.ndim != 1 or array.dtype.kind not in "biufc":
+        raise ValueError(f"{name} must be an array of numbers with 1 axis")
+    return array
+
+
+def unmasked(name: str, value: ArrayLike) -> ArrayLike:
+    """Return `value`, which holds settings rather than samples, so that 0 cannot fill a gap."""
+    if np.ma.getmask(value).any():
+        raise ValueError(f"{name} has masked values; leave them out, as with .compressed()")
+    return value
+
+
 def _window(value: Any) -> Any:
     if isinstance(value, str):
         return value
     weights = to_host(value)
-    if weights.ndim != 1 or weights.dtype.kind not in "biuf":
+    if weights.ndim == 0 or weights.dtype.kind not in "biuf":
         raise ValueError("window must be a name such as 'taylor:4,35', or an array of real weights")
-    return weights.astype(np.float64)
+    return as_vector("window", weights).astype(np.float64)
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -108,6 +125,8 @@ def _checked(name: str, value: Any) -> Any:
     if name in ("presum", "threads", "channels"):
         return count(name, value)
     if name == "resident":
+        if value not in (False, True):
+            raise TypeError(f"resident must be True or False, not {value!r}")
         return bool(value)
     numeric = name in ("deadline", "max_latency")
     if not isinstance(value, numbers.Real if numeric else str):

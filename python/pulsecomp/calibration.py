@@ -83,6 +83,8 @@ def calibrate(
     samples = to_host(x)
     if not 1 <= samples.ndim <= 3 or samples.dtype.kind not in "fc":
         raise ValueError("x must be a floating-point or complex array with 1, 2 or 3 axes")
+    if samples.shape[1:] == (1,):
+        samples = samples[:, 0]
     if path_delay and not sample_rate:
         raise ValueError("path_delay is in seconds, so it needs sample_rate")
     notes: list[str] = []

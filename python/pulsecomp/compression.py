@@ -40,9 +40,9 @@ class Compressor:
 
     Args:
         reference: The transmitted pulse or a `Filter`. Two axes make a bank, which adds an axis
-            to the output before its last.
-        window: A taper for the reference: "none", "hamming", "hann", "blackman", "kaiser:6",
-            "taylor:4,35", "chebyshev:60" or an array.
+            to the output before its last, but a column is one reference.
+        window: A taper for the pulse, less any zeros that pad it: "none", "hamming", "hann",
+            "blackman", "kaiser:6", "taylor:4,35", "chebyshev:60" or an array.
         normalize: "peak" (a unit echo peaks at 1), "noise" (noise keeps its power) or "none".
         input_format: "ci16", "ci8" or "cu8" for integer I and Q on the last axis. Other formats
             follow from the array's type.
@@ -54,16 +54,17 @@ class Compressor:
         device: "auto", "cpu", "cuda" or "cuda:N".
         method: "cufft" makes the GPU use cuFFT in place of our kernels.
         threads: CPU threads; 0 takes one for each core.
-        resident: Keep a kernel waiting on the GPU, for the lowest latency on small arrays.
+        resident: Keep a kernel waiting on the GPU, for the lowest latency on small arrays in
+            host memory. It is refused with `presum` or "cufft".
         on_fault: When the GPU fails, "cpu" warns and finishes there; "stop" raises DeviceError.
         deadline: Seconds after which an unfinished GPU batch counts as a fault.
     """
 
     def __init__(self, reference: Reference, **options: Unpack[Options]) -> None:
+        self._filter = as_filter(reference)
         self._reference = reference if isinstance(reference, Filter) else to_host(reference).copy()
-        self._filter = as_filter(self._reference)
         self._options = checked_options(options)
-        banked = self._filter.bank > 1 or getattr(self._reference, "ndim", 1) == 2
+        banked = self._filter.bank > 1 or getattr(self._reference, "shape", ())[:-1] == (1,)
         self._bank_axis = (self._filter.bank,) if banked else ()
         complex_output = self._options.get("output", "complex") == "complex"
         self._dtype = "complex64" if complex_output else "float32"
@@ -80,6 +81,7 @@ class Compressor:
 
         A CuPy array or CUDA tensor gives one of its own kind, computed on its current stream.
         Anything else gives a NumPy array. The output is complex64, or float32 for the real forms.
+        A column is one pulse, and gives a column. Masked samples are zeros.
         """
         kind, form, library, call = self._ready
         if type(x) is not kind or library.form(x) != form:
@@ -128,6 +130,14 @@ class Compressor:
     def _prepare(self, input_format: str, shape: tuple[int, ...]) -> _Call:
         calibrated_channels(self._options, shape)
         engine = self._engine(input_format)
+        if len(shape) == 2 and shape[0] > 1 and shape[1] == 1 < self._filter.length:
+            call = self._prepare(input_format, shape[:1])
+            return call._replace(shape=shape, out_shape=(*call.out_shape, 1))
+        if shape[1:] == (2,) and 2 < self._filter.length <= shape[0] and input_format[0] == "r":
+            raise ValueError(
+                f"x would be {shape[0]} pulses of 2 samples. If its columns are I and Q, give "
+                "input_format or make them complex; if they are two channels, pass x.T"
+            )
         pulses = shape[-2] if len(shape) > 1 else 1
         layout = (math.prod(shape[:-2]), pulses, shape[-1])
         rows = (pulses // self._options.get("presum", 1),) if len(shape) > 1 else ()
@@ -163,9 +173,13 @@ class _Recent(threading.local):
 
 
 def _frozen(value: Any) -> Any:
-    return (value.dtype, value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value
+    if not isinstance(value, np.ndarray):
+        return value
+    # One that is too large to be a reference is about to be refused, and is not worth copying.
+    return value.dtype, value.shape, value.tobytes() if value.size <= _MOST_TAPS else None
 
 
+_MOST_TAPS = _compress.max_filter_samples
 _PLAIN = frozenset((str, int, float, bool))
 _recent = _Recent()
 

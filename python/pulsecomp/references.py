@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _compress
-from ._arrays import to_host
-from ._options import count
+from ._options import as_vector, count, unmasked
 
 
 def lfm(
@@ -28,12 +27,10 @@ def doppler_bank(
     reference: ArrayLike, frequencies: ArrayLike, sample_rate: float
 ) -> NDArray[np.complex64]:
     """Return a bank with one row for each frequency: `reference` shifted up by that many hertz."""
-    samples = to_host(reference)
-    if samples.ndim != 1:
-        raise ValueError("reference must be an array of samples with one axis")
-    return _compress.doppler_bank(samples, frequencies, sample_rate).reshape(-1, samples.size)
+    samples, shifts = as_vector("reference", reference), unmasked("frequencies", frequencies)
+    return _compress.doppler_bank(samples, shifts, sample_rate).reshape(-1, samples.size)
 
 
 def window(name: str, length: int) -> NDArray[np.float64]:
-    """Return the weights that the option `window=name` gives a reference of this length."""
+    """Return the weights that the option `window=name` gives a pulse of this length."""
     return _compress.window(name, count("length", length))

@@ -4,15 +4,14 @@ A code's `length` counts chips, and each chip is held for `samples_per_chip` uni
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _design
-from ._arrays import to_host
+from . import _design, _recordings
 from ._compress import Filter
-from ._options import Reference, as_filter, count, engine_options
+from ._options import Reference, as_filter, as_vector, count, engine_options, unmasked
 
 __all__ = [
     "Quality",
@@ -39,13 +38,6 @@ Samples = NDArray[np.complex64]
 
 def _chips(length: float, samples_per_chip: float) -> tuple[int, int]:
     return count("length", length), count("samples_per_chip", samples_per_chip)
-
-
-def _vector(name: str, value: ArrayLike) -> NDArray[Any]:
-    array = to_host(value)
-    if array.ndim != 1 or array.dtype.kind not in "biufc":
-        raise ValueError(f"{name} must be an array of numbers with 1 axis")
-    return array
 
 
 def _tapered(reference: Reference, window: str | ArrayLike) -> Filter:
@@ -105,15 +97,15 @@ def golay(length: int, samples_per_chip: int = 1) -> Filter:
 
 def cycle(references: Iterable[ArrayLike]) -> Filter:
     """Return references that take turns from pulse to pulse. Shorter ones end in zeros."""
-    return _design.cycle([_vector("each reference", reference) for reference in references])
+    return _design.cycle(as_vector("each reference", reference) for reference in references)
 
 
 def phase_cycle(reference: ArrayLike, phases: ArrayLike) -> Filter:
     """Return a cycle of `reference` with each of `phases` in turn, in radians."""
-    angles = _vector("phases", phases)
+    angles = as_vector("phases", unmasked("phases", phases))
     if angles.dtype.kind == "c":
         raise ValueError("phases are angles in radians, so they cannot be complex")
-    return _design.phase_cycle(_vector("reference", reference), angles)
+    return _design.phase_cycle(as_vector("reference", reference), angles)
 
 
 def transmitted(reference: Reference) -> Samples:
@@ -189,8 +181,9 @@ def ambiguity(
     are `pri` seconds apart or else back to back.
     """
     taps = _tapered(reference, window)
-    shifts = _vector("frequencies", frequencies)
+    shifts = as_vector("frequencies", unmasked("frequencies", frequencies))
     first_lag, row = _design.ambiguity(taps, 0.0, sample_rate, pri)
+    _recordings.check_host_memory("the ambiguity function", shifts.size * row.nbytes)
     rows = np.empty((shifts.size, row.size), np.float32)
     for index, shift in enumerate(shifts):
         rows[index] = _design.ambiguity(taps, shift, sample_rate, pri)[1]

@@ -139,7 +139,7 @@ def test_works_in_a_forked_child():
     [
         ({"reference": []}, "reference is empty"),
         ({"reference": [0, 0]}, "reference is all zero"),
-        ({"reference": [[1], [0]]}, "reference 1 is all zero"),
+        ({"reference": [[1, 1], [0, 0]]}, "reference 1 is all zero"),
         ({"reference": [1, np.nan]}, "reference is not finite at sample 1"),
         ({"reference": "chirp"}, "reference must hold numbers"),
         ({"reference": np.ones((2, 2, 2))}, "reference must have 1 axis"),
@@ -159,6 +159,17 @@ def test_works_in_a_forked_child():
         ({"presum": 1.5}, "presum is 1.5"),
         ({"gate": (5, 5)}, "gate .* is empty"),
         ({"gate": (5, 31)}, "does not fit a pulse of 30"),
+        ({"window": np.ones((2, 10))}, "window must be an array of numbers with 1 axis"),
+        ({"reference": [0, 1, 1, 1, 0], "window": [1, 2]}, "5 are needed, or 3 for the pulse"),
+        ({"x": np.ones((50, 2))}, "50 pulses of 2 samples.*I and Q.*x.T"),
+        ({"x": np.broadcast_to(1j, 10**13)}, r"shape \(10000000000000,\) needs \d+ MiB"),
+        ({"reference": np.broadcast_to(1j, 10**13)}, r"needs \d+ MiB of memory"),
+        ({"reference": np.zeros(2**26 + 1, "c8")}, "size is 67108865, but must be from 1 to"),
+        ({"resident": "no"}, "resident must be True or False"),
+        ({"resident": True, "presum": 2}, "resident kernel cannot presum"),
+        ({"resident": True, "method": "cufft"}, "resident kernel cannot presum or use cuFFT"),
+        ({"channels": 2}, "unknown option 'channels'"),
+        ({"max_latency": 0}, "unknown option 'max_latency'"),
         ({"deadline": 0}, "deadline is 0"),
         ({"input_format": "ci16"}, "must be int16"),
         ({"input_format": "rf32"}, "rf32 input must be float32, not complex64"),
@@ -169,6 +180,11 @@ def test_works_in_a_forked_child():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compress(**{"x": noise((2, 30)), "reference": REFERENCE, **arguments})
+
+
+def test_a_result_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match=r"the result needs 16777216 MiB of memory, but \d+ MiB"):
+        compress(np.zeros(2**21, np.complex64), np.ones((2**20, 2)))
 
 
 def test_missing_gpu_is_an_error_that_says_why():

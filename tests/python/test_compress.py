@@ -22,7 +22,7 @@ def test_nothing_wraps(backend):
 
 @given(length=st.integers(1, 3000), samples=st.integers(1, 9000), pulses=st.integers(1, 5))
 def test_any_lengths(backend, length, samples, pulses):
-    reference, x = noise(length, 1), noise((pulses, samples))
+    reference, x = noise(length, 1), noise((pulses if samples > 1 else 1, samples))
     x[0, samples // 3 :][:length] += 30 * reference[: samples - samples // 3]
     assert error(compress(x, reference, **backend), compressed(x, reference)) < BOUND
 
@@ -70,6 +70,8 @@ def test_a_bad_sample_spoils_only_its_pulse(backend, bad):
 
 @pytest.mark.parametrize("resident", [False, True])
 def test_small_calls_never_show_an_earlier_result(backend, resident):
+    if resident and backend.get("method") == "cufft":
+        pytest.skip("cuFFT has no resident kernel")
     reference = noise(50, 1)
     compressor = pulsecomp.Compressor(reference, resident=resident, **backend)
     for seed in range(60):
@@ -106,14 +108,36 @@ def test_formats_and_forms(backend, input_format, output):
     assert error(as_amplitude(y, output), right if output == "complex" else abs(right)) < BOUND
 
 
-def test_silence_in_db_is_finite(backend):
-    assert compress(np.zeros(9), [1], output="db", **backend) == pytest.approx(-379.3, abs=0.1)
+def test_silence_in_db_is_finite_and_below_any_signal(backend):
+    y = compress([[0, 0], [1e-36, 1e-36]], [1], output="db", **backend)
+    np.testing.assert_allclose(y, [[-758.6, -758.6], [-720, -720]], atol=0.01)
+
+
+@pytest.mark.parametrize("output", ["magnitude", "db"])
+@pytest.mark.parametrize("length, cycle", [(90, 1), (90, 2), (20_000, 1)])
+def test_magnitude_is_right_at_every_scale_that_complex_output_is(backend, output, length, cycle):
+    scales = np.array([[1e-30], [1e-22], [1e-19], [1], [1e19], [1e22], [1e30]])
+    x, taps = noise((cycle, length + 701)), noise((cycle, length), 1)
+    options = {"output": output, "normalize": "noise", "presum": cycle, **backend}
+    y = compress(scales[:, None] * x, Filter(taps, per_pulse=True), **options)[:, 0]
+    right = abs(correlate(x, taps / np.linalg.norm(taps, axis=1)[:, None]).sum(0)) / cycle**0.5
+    # A float32 holds 600 dB only to 3e-5 dB, and the logarithm to little better.
+    bound = BOUND if output == "magnitude" else 2e-5
+    for row in as_amplitude(y, output) / scales:
+        assert error(row, right) < bound
+
+
+@pytest.mark.parametrize("output", ["magnitude", "db"])
+def test_a_nan_shows_in_the_real_forms(backend, output):
+    y = compress([[np.nan, 1], [1, 1]], [1], output=output, **backend)
+    assert np.isnan(y[0, 0]) and np.isfinite(y[1]).all()
 
 
 @given(data=st.data())
 def test_options_together(backend, data):
     pick = lambda *choices: data.draw(st.sampled_from(choices))  # noqa: E731
     length, bank, cycle, presum = pick(1, 7, 300, 20_000), pick(1, 3), pick(1, 2, 3), pick(1, 2, 5)
+    length += length == 1 < bank  # That would be a column.
     samples = data.draw(st.integers(1, 2 * length + 900))
     lead = data.draw(st.integers(0, length - 1))
     start = data.draw(st.integers(0, samples - 1))

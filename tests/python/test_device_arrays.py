@@ -56,7 +56,9 @@ def test_a_short_tail_gets_its_own_fft(to_gpu, length, shape):
 @pytest.mark.parametrize("length", [100, 20_000])
 def test_each_call_sees_the_last_ones_output(to_gpu, length):
     """Kernels that start early must still wait for their input."""
-    delay = Filter(np.eye(1, length)[0], lead=3)
+    taps = np.eye(1, length)[0]
+    taps[-1] = 1e-12  # Zeros at the end would be dropped.
+    delay = Filter(taps, lead=3)
     compressor, x = Compressor(delay, normalize="none"), noise((3, 700_000))
     y = to_gpu(x)
     for _ in range(10):
@@ -157,6 +159,142 @@ def test_other_libraries_arrays(cupy, protocol):
 
     y = compress(ByDlpack() if protocol == "dlpack" else ByInterface(), REFERENCE)
     assert error(y.get(), compressed(x.get(), REFERENCE)) < BOUND
+
+
+def test_managed_arrays(cupy):
+    x = noise((30, 900))
+    there = cupy.ndarray(x.shape, x.dtype, cupy.cuda.malloc_managed(x.nbytes))
+    there.set(x)
+    assert there.__dlpack_device__()[0] == 13
+
+    class Foreign:
+        __dlpack__, __dlpack_device__ = there.__dlpack__, there.__dlpack_device__
+
+    for given in (Foreign(), there):
+        assert error(compress(given, REFERENCE).get(), compressed(x, REFERENCE)) < BOUND
+
+
+@pytest.mark.parametrize("protocol", ["dlpack", "array_interface"])
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("operation", [compress, pulsecomp.range_doppler])
+def test_a_foreign_temporary_lasts_until_it_has_been_read(cupy, protocol, dtype, operation):
+    x = noise((16, 1000))
+    memory = cupy.asarray(x.astype(dtype))
+    ours, theirs = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+    delay = cupy.RawKernel(
+        'extern "C" __global__ void delay(long long n) '
+        "{ for (long long t = clock64(); clock64() - t < n;); }",
+        "delay",
+    )
+
+    class ByInterface:
+        """Its library puts the memory to other use, on its own stream, as soon as it is dropped."""
+
+        @property
+        def __cuda_array_interface__(self):
+            data = memory.data.ptr, False
+            return {"shape": x.shape, "typestr": memory.dtype.str, "data": data, "version": 2}
+
+        def __del__(self):
+            cupy.cuda.runtime.memsetAsync(memory.data.ptr, 0xFF, memory.nbytes, theirs.ptr)
+
+    class ByDlpack:
+        def __dlpack_device__(self):
+            return memory.__dlpack_device__()
+
+        def __dlpack__(self, **options):
+            return cupy.asarray(ByInterface()).__dlpack__(**options)
+
+    cupy.cuda.Device().synchronize()
+    with ours:
+        # Loading code and planning may wait for the card, which would hide the race.
+        right = operation(memory, REFERENCE).get()
+        delay((1,), (1,), (np.int64(0),))
+        cupy.cuda.Device().synchronize()
+        delay((1,), (1,), (np.int64(400_000_000),))
+        y = operation(ByDlpack() if protocol == "dlpack" else ByInterface(), REFERENCE)
+    cupy.cuda.Device().synchronize()
+    assert np.isnan(memory.get()).all()
+    assert error(y.get(), right) < BOUND
+
+
+@pytest.fixture(params=["cupy", "torch"])
+def graph_round(request):
+    """An array on the card, and a function that runs a call in the middle of a graph's capture."""
+    library, x = request.getfixturevalue(request.param), noise((16, 1000))
+
+    def with_cupy(call):
+        stream, count = library.cuda.Stream(non_blocking=True), library.zeros(1)
+        count += 0
+        library.cuda.Device().synchronize()
+        with stream:
+            stream.begin_capture()
+            try:
+                call()
+                count += 1
+            finally:
+                graph = stream.end_capture()
+        graph.launch(stream)
+        stream.synchronize()
+        assert count.get() == 1
+
+    def with_torch(call):
+        graph, count = library.cuda.CUDAGraph(), library.zeros(1, device="cuda")
+        count += 0
+        with library.cuda.graph(graph):
+            call()
+            count += 1
+        graph.replay()
+        assert count.item() == 1
+
+    if request.param == "torch":
+        return x, library.tensor(x).cuda(), with_torch
+    return x, library.asarray(x), with_cupy
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("method", ["auto", "cufft"])
+@pytest.mark.parametrize("operation", ["compress", "detect"])
+def test_capture_is_refused_and_harms_nothing(graph_round, warm, method, operation):
+    x, there, capture = graph_round
+    if operation == "compress":
+        engine = call = Compressor(REFERENCE, method=method)
+    else:
+        engine = pulsecomp.PulseDoppler(REFERENCE, 1000, 16, 1e6, 1e-3, method=method)
+
+        def call(pulses):
+            return engine(pulses, maps=True).maps
+
+    def refused():
+        with pytest.raises(ValueError, match="cannot be captured in a CUDA graph"):
+            call(there)
+
+    if warm:
+        call(there)
+    capture(refused)
+    assert error(host(call(there)), call(x)) < 5 * BOUND
+    assert engine.stats()["faults"] == 0
+
+
+def test_host_arrays_use_the_gpu_beside_a_capture(graph_round):
+    x, _, capture = graph_round
+
+    def use_and_free():
+        compressor = Compressor(REFERENCE, device="cuda", on_fault="stop", deadline=30)
+        assert error(compressor(x), compressed(x, REFERENCE)) < BOUND
+
+    capture(use_and_free)
+
+
+def test_resident_is_refused_for_an_array_on_the_card(to_gpu):
+    with pytest.raises(ValueError, match="resident is for arrays in host memory"):
+        compress(to_gpu(noise(9)), [1], resident=True)
+
+
+def test_a_column_is_one_pulse(to_gpu):
+    x = noise(900)
+    y = compress(to_gpu(x[:, None]), to_gpu(REFERENCE[:, None]))
+    assert error(host(y), compressed(x, REFERENCE)[:, None]) < BOUND
 
 
 def test_resident_kernel_lets_others_synchronise_and_ends_when_idle(cupy):

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from oracle import assert_exact
@@ -50,6 +52,9 @@ def test_doppler_bank_shifts_up():
         (lambda: pulsecomp.lfm(1e6, 1e3, 2e6), "4194304"),
         (lambda: pulsecomp.lfm(3e6, 1e-4, 2e6), "bandwidth"),
         (lambda: pulsecomp.lfm(1e6, 1e-4, 0), "sample_rate"),
+        (lambda: pulsecomp.window("hann", 10**11), "100000000000, but must be from 1 to 4194304"),
+        (lambda: pulsecomp.cycle(itertools.repeat(np.ones(2**22))), "references is 17"),
+        (lambda: pulsecomp.ambiguity(np.ones(2**17), np.zeros(2**24), 1), "needs \\d+ MiB"),
         (lambda: pulsecomp.barker(6), "no Barker code of length 6"),
         (lambda: pulsecomp.doppler_bank([1], [], 1), "frequencies"),
     ],

@@ -3,6 +3,7 @@
 
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>
+#include <pulsecomp/limits.h>
 #include <pulsecomp/waveform.h>
 
 #include <cmath>
@@ -21,9 +22,13 @@ Filter filter_from(const DenseArray<Sample>& taps, double lead,
                                   ? "a reference for each pulse must have 2 axes, or 3 for a bank"
                                   : "reference must have 1 axis, or 2 for a bank");
     }
+    if (taps.size() > 0) { // A recording in a reference's place may be too large to copy.
+        check_size("the reference's size", taps.size(), max_filter_samples);
+    }
     Filter filter(to_vector(taps));
     filter.cycle = per_pulse ? taps.shape(0) : 1;
-    filter.bank = bank_axes == 1 ? taps.shape(taps.ndim() - 2) : 1;
+    const bool column = taps.shape(taps.ndim() - 1) == 1;
+    filter.bank = bank_axes == 1 && !column ? taps.shape(taps.ndim() - 2) : 1;
     if (!(lead >= 0 && lead < 1e18 && lead == std::floor(lead))) {
         throw py::value_error("lead must be a whole number, zero or more");
     }
@@ -56,9 +61,9 @@ py::object waveform_of(const Filter& filter) {
 void bind_filter(py::module_& module) {
     py::class_<Filter>(module, "Filter", R"(A reference with more to it than its samples.
 
-`taps` has 1 axis, or 2 for a bank. With `per_pulse`, a first axis holds references that
-take turns from pulse to pulse. `lead` taps come before the echo's first sample. `waveform`
-is the transmitted pulse, where that differs from the taps.)")
+`taps` has 1 axis, or 2 for a bank; a column is one reference. With `per_pulse`, a first
+axis holds references that take turns from pulse to pulse. `lead` taps come before the echo's
+first sample. `waveform` is the transmitted pulse, where that differs from the taps.)")
         .def(py::init(&filter_from), "taps"_a, "lead"_a = 0, "waveform"_a = py::none(),
              "per_pulse"_a = false)
         .def_property_readonly("taps", [](const Filter& f) { return rows_of(f, f.taps); })
@@ -165,6 +170,7 @@ void bind_compressor(py::module_& module) {
 
 PYBIND11_MODULE(_compress, module) {
     py::register_exception<DeviceError>(module, "DeviceError", PyExc_RuntimeError);
+    module.attr("max_filter_samples") = max_filter_samples;
     bind_filter(module);
     bind_options(module);
     bind_compressor(module);

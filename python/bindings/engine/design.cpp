@@ -4,6 +4,7 @@
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/codes.h>
 #include <pulsecomp/design.h>
+#include <pulsecomp/limits.h>
 
 #include <algorithm>
 
@@ -40,9 +41,14 @@ void bind_codes(py::module_& module) {
         return to_array(nlfm(bandwidth, duration, rate, shape.window));
     });
     module.def("golay", &golay);
-    module.def("cycle", [](const std::vector<DenseArray<Sample>>& arrays) {
+    module.def("cycle", [](const py::iterable& arrays) {
         std::vector<std::vector<Sample>> references;
-        std::ranges::transform(arrays, std::back_inserter(references), to_vector<Sample>);
+        std::size_t length = 1;
+        for (const py::handle array : arrays) {
+            references.push_back(to_vector(array.cast<DenseArray<Sample>>()));
+            length = std::max(length, references.back().size());
+            check_size("the number of references", references.size(), max_filter_samples / length);
+        }
         return cycle(references);
     });
     module.def("phase_cycle",
