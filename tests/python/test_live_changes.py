@@ -95,7 +95,7 @@ def test_ten_thousand_flips_from_another_thread(backend):
 
 @pytest.mark.parametrize(
     "reference, message",
-    [(np.ones(2**20), "1048576 samples, but .* allow 786432"), ([[1], [2]], "bank"), ([0], "zero")],
+    [(np.ones(2**20), "1048576 samples, but .* allow 786432"), (np.eye(2), "bank"), ([0], "zero")],
 )
 def test_a_refused_reference_leaves_the_old_one(reference, message):
     block, x = matched_filter([1, 2], device="cpu"), noise(100)
