@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._options import Stats
 
+max_filter_samples: int
+
 class DeviceError(RuntimeError): ...
 
 class Filter:
@@ -40,7 +42,9 @@ class Engine:
     ) -> None: ...
     def stats(self) -> Stats: ...
 
-def empty(shape: tuple[int, ...], dtype: np.dtype[Any], /) -> NDArray[Any]: ...
+class RecycledPages:
+    def __init__(self, size: int, /) -> None: ...
+
 def lfm(
     bandwidth: float, duration: float, sample_rate: float, center: float, /
 ) -> NDArray[np.complex64]: ...
