@@ -18,6 +18,7 @@ struct Overwrite {
 
 /// A file that appears under its name only when commit() is called. Until then an error, a signal
 /// or a crash leaves nothing under that name, and a file that it replaces stays whole.
+/// It takes over that file's permissions.
 /// "-" is standard output. It, pipes and devices are written as they are. Writes are unbuffered.
 class OutputFile {
 public:
@@ -36,12 +37,20 @@ public:
     /// Removes the file that commit() would replace.
     void remove_previous();
     void commit();
+    /// Commits this file, and then one that describes it. Neither a crash nor another process that
+    /// commits the same pair leaves a description beside data that it does not describe.
+    void commit_with(OutputFile& description);
 
     const std::filesystem::path& path() const { return path_; }
     int descriptor() const { return descriptor_; }
 
 private:
     [[noreturn]] void fail() const;
+    /// Closes the file, under a temporary name.
+    void seal();
+    void refuse_existing() const;
+    /// Gives the sealed file its own name.
+    void publish();
 
     std::filesystem::path path_;
     std::filesystem::path target_;  ///< With links resolved; empty for a pipe or device.

@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,18 +22,61 @@ std::filesystem::path partial_name(const std::filesystem::path& target) {
     return target.parent_path() / fmt::format("pulsecomp-{:08x}.partial", std::random_device()());
 }
 
-void refuse_existing(const std::filesystem::path& path) {
-    if (std::filesystem::exists(path)) {
-        throw std::invalid_argument(
-            fmt::format("{} exists; pass --force to replace it", path.string()));
+/// Gives a new file the owner, group and permissions of the one that it will replace, as far as
+/// this user and the file system allow.
+void copy_access(const std::filesystem::path& from, const struct stat& previous, int descriptor) {
+    const bool same_group = ::fchown(descriptor, previous.st_uid, previous.st_gid) == 0 ||
+                            ::fchown(descriptor, static_cast<uid_t>(-1), previous.st_gid) == 0;
+    constexpr const char* access_list = "system.posix_acl_access";
+    std::string list(XATTR_SIZE_MAX, '\0');
+    if (const ssize_t size = ::getxattr(from.c_str(), access_list, list.data(), list.size());
+        size > 0) {
+        ::fsetxattr(descriptor, access_list, list.data(), static_cast<std::size_t>(size), 0);
+    } else {
+        ::fremovexattr(descriptor, access_list);
     }
+    // Another group must not gain what the old one was allowed.
+    const mode_t mode = previous.st_mode & ACCESSPERMS;
+    ::fchmod(descriptor, same_group ? mode : (mode & ~S_IRWXG) | (mode & S_IRWXO) << 3);
 }
+
+/// Makes the processes that commit to one name take turns. A file system without locks gives none.
+class CommitLock {
+public:
+    explicit CommitLock(const std::filesystem::path& target)
+        : path_(target.parent_path() /
+                fmt::format("pulsecomp-{:016x}.lock", hash_value(target.filename()))) {
+        // Each holder removes the file, so a lock that was waited for may be on one that is gone.
+        while (!target.empty()) {
+            descriptor_ = ::open(path_.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0666);
+            struct stat held {};
+            struct stat named {};
+            if (descriptor_ < 0 || TEMP_FAILURE_RETRY(::flock(descriptor_, LOCK_EX)) != 0 ||
+                (::fstat(descriptor_, &held) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+                 held.st_ino == named.st_ino)) {
+                return;
+            }
+            ::close(descriptor_);
+        }
+    }
+    ~CommitLock() {
+        if (descriptor_ >= 0) {
+            ::unlink(path_.c_str());
+            ::close(descriptor_);
+        }
+    }
+    CommitLock(const CommitLock&) = delete;
+    CommitLock& operator=(const CommitLock&) = delete;
+
+private:
+    std::filesystem::path path_;
+    int descriptor_ = -1;
+};
 
 } // namespace
 
 OutputFile::OutputFile(std::filesystem::path path, const Overwrite& overwrite)
     : path_(std::move(path)), force_(overwrite.force) {
-    constexpr mode_t mode = 0666;
     std::error_code ignored;
     for (const auto& input : overwrite.inputs) {
         if (std::filesystem::equivalent(path_ == "-" ? "/dev/stdout" : path_, input, ignored)) {
@@ -44,15 +91,19 @@ OutputFile::OutputFile(std::filesystem::path path, const Overwrite& overwrite)
     } else if (path_.empty() || (exists(status) && !is_regular_file(status))) {
         descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     } else {
-        if (!force_) {
-            refuse_existing(path_);
-        }
         target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path_));
+        refuse_existing();
+        struct stat previous {};
+        const bool replaces = ::stat(target_.c_str(), &previous) == 0;
+        const mode_t mode = replaces ? 0600 : 0666;
         // A file without a name vanishes however the process ends. NFS and FAT have none.
         descriptor_ = ::open(target_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
         if (descriptor_ < 0) {
             partial_ = partial_name(target_);
             descriptor_ = ::open(partial_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+        }
+        if (replaces && descriptor_ >= 0) {
+            copy_access(target_, previous, descriptor_);
         }
     }
     if (descriptor_ < 0) {
@@ -109,7 +160,7 @@ void OutputFile::remove_previous() {
     }
 }
 
-void OutputFile::commit() {
+void OutputFile::seal() {
     if (!target_.empty() && partial_.empty()) {
         const std::filesystem::path name = partial_name(target_);
         if (::linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", descriptor_).c_str(), AT_FDCWD,
@@ -122,16 +173,38 @@ void OutputFile::commit() {
     if (::close(std::exchange(descriptor_, -1)) != 0) {
         fail();
     }
-    if (target_.empty()) {
-        return;
+}
+
+void OutputFile::refuse_existing() const {
+    if (!force_ && !target_.empty() && std::filesystem::exists(path_)) {
+        throw std::invalid_argument(
+            fmt::format("{} exists; pass --force to replace it", path_.string()));
     }
-    if (!force_) {
-        refuse_existing(path_);
-    }
-    if (::rename(partial_.c_str(), target_.c_str()) != 0) {
+}
+
+void OutputFile::publish() {
+    if (!target_.empty() && ::rename(partial_.c_str(), target_.c_str()) != 0) {
         fail();
     }
     partial_.clear();
+}
+
+void OutputFile::commit() {
+    seal();
+    const CommitLock lock(target_);
+    refuse_existing();
+    publish();
+}
+
+void OutputFile::commit_with(OutputFile& description) {
+    seal();
+    description.seal();
+    const CommitLock lock(description.target_);
+    refuse_existing();
+    description.refuse_existing();
+    description.remove_previous();
+    publish();
+    description.publish();
 }
 
 } // namespace pulsecomp

@@ -63,10 +63,7 @@ public:
     void commit(const std::string& metadata) override {
         meta_.write(io::finish_sigmf(metadata, {datatype_, options_.channels, options_.sample_rate,
                                                 options_.checksum ? hash_.finish() : ""}));
-        // Whenever this is cut short, no metadata stands beside data that it does not describe.
-        meta_.remove_previous();
-        file_.commit();
-        meta_.commit();
+        file_.commit_with(meta_);
     }
 
 private:
@@ -213,7 +210,9 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, const WriteO
     }
     const std::string extension = io::extension_of(path);
     const auto promised = io::Datatype::parse(extension.substr(extension.empty() ? 0 : 1));
-    const std::set<std::string> other_formats = {".h5", ".mat", ".npz", ".pdf", ".png", ".svg"};
+    const std::set<std::string> other_formats = {".flac", ".gz",   ".h5",  ".hdf5", ".mat",
+                                                 ".nc",   ".npz",  ".pdf", ".png",  ".sdriq",
+                                                 ".svg",  ".xlsx", ".xz",  ".zip",  ".zst"};
     const io::Datatype written{options.complex, 'f', 32};
     if (io::names_sigmf_pair(path)) {
         impl_ = std::make_unique<Impl::Sigmf>(path, options);
