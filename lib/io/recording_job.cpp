@@ -1,5 +1,6 @@
 #include "io/recording_job.h"
 
+#include "io/non_finite.h"
 #include "io/transpose.h"
 
 #include <pulsecomp/limits.h>
@@ -107,6 +108,16 @@ std::vector<std::string> RecordingJob::warnings() const {
         warnings.push_back(fmt::format("{}: its last {} pulses make no sum of {}, and were left",
                                        reader_.info().name, left, presum_));
     }
+    if (non_finite_samples_ > 0) {
+        const std::string pulses = bins() ? fmt::format(", in {} of {} pulses", spoiled_pulses_,
+                                                        samples_written_ / *bins())
+                                          : "";
+        warnings.push_back(fmt::format(
+            "{}: {} of its samples {} NaN or infinite, which spoiled {} of {} output values{}; set "
+            "them to zero to keep the rest",
+            reader_.info().name, non_finite_samples_, non_finite_samples_ == 1 ? "is" : "are",
+            spoiled_values_, samples_written_ * output_channels(), pulses));
+    }
     return warnings;
 }
 
@@ -116,6 +127,7 @@ void RecordingJob::read_into(Piece& piece, std::size_t count) {
     const std::size_t got =
         reader_.read_native(piece.interleaved.data() + piece.held * frame, count);
     piece.held += got;
+    piece.fresh = got;
     piece.last = got < count;
     samples_read_ += got;
 }
@@ -160,6 +172,31 @@ void RecordingJob::read_piece(Piece& piece, const Piece& previous) {
         piece.parted.resize(samples * channels_ * input_item_);
         transpose(piece.interleaved.data(), samples, channels_, input_item_, piece.parted.data(),
                   samples);
+    }
+}
+
+void RecordingJob::count_spoiled(const Piece& piece, const std::vector<std::byte>& output) {
+    if (reader_.format() != InputFormat::cf32 && reader_.format() != InputFormat::rf32) {
+        return;
+    }
+    const auto in_last = [&](std::size_t samples) {
+        return count_non_finite(piece.interleaved.data() +
+                                    (piece.held - samples) * channels_ * input_item_,
+                                samples * channels_, input_item_ / sizeof(float));
+    };
+    if (in_last(piece.held) == 0) {
+        return;
+    }
+    non_finite_samples_ += in_last(piece.fresh);
+    const std::size_t pulses = piece.shape.pulses / presum_;
+    for (std::size_t pulse = 0; pulse < pulses; ++pulse) {
+        const std::size_t row = output.size() / (channels_ * pulses);
+        const std::uint64_t before = spoiled_values_;
+        for (std::size_t channel = 0; channel < channels_; ++channel) {
+            spoiled_values_ += count_non_finite(&output[(channel * pulses + pulse) * row],
+                                                row / output_item_, output_item_ / sizeof(float));
+        }
+        spoiled_pulses_ += spoiled_values_ > before ? 1 : 0;
     }
 }
 
@@ -214,6 +251,7 @@ void RecordingJob::run(const Sink& sink, const Observer& observer) {
             compressor_((channels_ > 1 ? piece.parted : piece.interleaved).data(), piece.shape,
                         output.data());
         }
+        count_spoiled(piece, output);
         wait_for(delivering);
         if (piece.shape.pulses > 0) {
             delivering =

@@ -35,7 +35,8 @@ public:
     std::uint64_t samples_read() const { return samples_read_; }
     /// Values of each output channel.
     std::uint64_t samples_written() const { return samples_written_; }
-    /// The reader's warnings, and what was left at the end.
+    /// The reader's warnings, what was left at the end, and what samples that are not finite
+    /// spoiled.
     std::vector<std::string> warnings() const;
     Stats stats() const { return compressor_.stats(); }
 
@@ -45,6 +46,7 @@ private:
         std::vector<std::byte> interleaved;
         std::vector<std::byte> parted; ///< Used if there are several channels.
         std::size_t held = 0;          ///< Samples of each channel in `interleaved`.
+        std::size_t fresh = 0;         ///< The last of those, which no earlier piece held.
         Shape shape;                   ///< Has no pulses if there is nothing to compress.
         bool last = false;
     };
@@ -53,6 +55,7 @@ private:
     void read_stream(Piece& piece, const Piece& previous);
     void read_into(Piece& piece, std::size_t count);
     void read_piece(Piece& piece, const Piece& previous);
+    void count_spoiled(const Piece& piece, const std::vector<std::byte>& output);
     void deliver(const Sink& sink, const std::vector<std::byte>& values, const Shape& shape);
 
     RecordingReader& reader_;
@@ -69,6 +72,9 @@ private:
     std::uint64_t samples_read_ = 0;
     std::uint64_t stream_done_ = 0; ///< Samples of a stream whose output has been planned.
     std::uint64_t samples_written_ = 0;
+    std::uint64_t non_finite_samples_ = 0;
+    std::uint64_t spoiled_values_ = 0;
+    std::uint64_t spoiled_pulses_ = 0;
     std::vector<std::byte> interleaved_output_;
 };
 
