@@ -25,6 +25,11 @@ parameters:
   dtype: real
   default: '0'
   hide: ${ 'none' if sample_rate else 'part' }
+- id: override_rate
+  label: Override File's Rate
+  dtype: bool
+  default: 'False'
+  hide: ${ 'none' if override_rate else 'part' }
 - {id: verify, label: Verify Checksum, dtype: bool, default: 'True', hide: part}
 
 outputs:
@@ -39,14 +44,17 @@ templates:
   make: |-
     pulsecomp.recording_source(
         ${path}, ${repeat}, format=${raw_format}, sample_rate=${sample_rate} or None,
-        channels=${channels}, sample_type=${type.arg}, verify=${verify})
+        channels=${channels}, sample_type=${type.arg}, verify=${verify},
+        override_rate=${override_rate})
 
 documentation: |-
-  Replays SigMF, raw IQ, WAV, .npy or a File Meta Sink's file in place of a radio. The first sample, and the first after each gap or retune, carry rx_time, rx_rate and rx_freq, so Pulse Framer gives the ranges that it would have given live. Add a Throttle to replay in real time.
+  Replays SigMF, raw IQ, WAV, .npy, .mat, .sdriq or a File Meta Sink's file in place of a radio. The first sample, and the first after each gap or retune, carry rx_time, rx_rate and rx_freq, so Pulse Framer gives the ranges that it would have given live. Add a Throttle to replay in real time.
 
   Sample Type: complex float suits every file. Any other must be the file's own.
   Channels must be the file's number.
   Raw Format, such as cf32_le, ci16_le, ci8 or cu8, is for a raw file whose extension does not say.
   Sample Rate: 0 takes the file's. Without either there are no timestamps.
+  Override File's Rate takes Sample Rate in place of a wrong one in the file. Otherwise a difference is an error.
+  File may be FILE.mat:NAME, for one variable of a MATLAB file.
 
 file_format: 1

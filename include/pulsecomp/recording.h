@@ -30,12 +30,17 @@ public:
 /// What a file cannot say for itself. A value that contradicts the file is an error.
 struct ReadOptions {
     /// The samples of a raw file or pipe: a SigMF datatype such as "ci16_le", or "cs16".
-    /// "wav", "npy" and "text" stand in for an extension.
+    /// "wav", "npy", "mat", "sdriq" and "text" stand in for an extension.
     std::string format = {};
     std::optional<double> sample_rate = std::nullopt;
     std::optional<std::size_t> channels = std::nullopt;
     /// Checks the samples against the recording's checksum, if it has one.
     bool verify = true;
+    /// Takes `sample_rate` in place of the one that the file states.
+    bool override_rate = false;
+    /// Once this file descriptor is readable, a pipe ends with what has arrived. A signal handler
+    /// can end a live recording by writing to it.
+    int stop_descriptor = -1;
 };
 
 /// A time as the `rx_time` tag holds it.
@@ -80,7 +85,8 @@ struct RecordingInfo {
     std::optional<std::uint64_t> samples;
     /// Known for an array of pulses, a File Meta Sink of vectors, and what we wrote ourselves.
     std::optional<std::size_t> samples_per_pulse;
-    /// The dimensions of a .npy array. Empty for the other formats.
+    /// The dimensions of a .npy or MATLAB array, with the samples last. Empty for the other
+    /// formats.
     std::vector<std::size_t> shape;
     /// At least one, in order; the first starts at 0.
     std::vector<Capture> captures;
@@ -89,10 +95,16 @@ struct RecordingInfo {
     /// Whether find_pulses() cut it on a grid, and the first pulse's number there.
     bool continuous = false;
     std::uint64_t first_pulse = 0;
+    /// Whether the radio's clock placed that grid.
+    bool on_clock = false;
+    /// Whether two real tracks or columns were taken for I and Q, though nothing says that they
+    /// are. ReadOptions::channels settles it: 1 for I and Q, or 2.
+    bool iq_assumed = false;
 };
 
 /// Reads a recording from start to end in constant memory: SigMF pairs and archives, raw IQ, WAV,
-/// .npy, File Meta Sink, text, or "-" for standard input. One thread at a time may call it.
+/// .npy, MATLAB's FILE.mat or FILE.mat:NAME, .sdriq, File Meta Sink, text, or "-" for standard
+/// input. One thread at a time may call it.
 class RecordingReader {
 public:
     explicit RecordingReader(const std::filesystem::path& path, const ReadOptions& options = {});

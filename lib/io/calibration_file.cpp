@@ -106,6 +106,10 @@ Calibration parse_calibration(std::string_view text, const RadioSettings& settin
         throw std::invalid_argument("it is not a JSON object");
     }
     const bool own = file.contains("format") && file["format"] == calibration_format;
+    if (own && (!settings.radio.empty() || settings.master_clock_rate)) {
+        throw std::invalid_argument("a radio and a master clock rate pick from gr-plasma's delay "
+                                    "file, and do not apply to a calibration file");
+    }
     Calibration calibration =
         own ? parse_own_calibration(file) : parse_plasma_delays(file, settings);
     calibration.validate(settings.sample_rate);

@@ -35,6 +35,14 @@ void scale_values(const std::byte* in, std::size_t count, float* out) {
     }
 }
 
+void scale_24_bits(const std::byte* in, std::size_t count, float* out) {
+    for (std::size_t i = 0; i < count; ++i, in += 3) {
+        const auto byte = [in](int n) { return std::to_integer<std::uint32_t>(in[n]); };
+        const auto value = static_cast<std::int32_t>(byte(0) << 8 | byte(1) << 16 | byte(2) << 24);
+        out[i] = static_cast<float>(value) * 0x1p-31F;
+    }
+}
+
 template <class T>
 auto scaler_for(bool swap) {
     return swap ? scale_values<T, true> : scale_values<T, false>;
@@ -51,6 +59,7 @@ auto scaler(const Datatype& type) {
     switch (type.bits) {
     case 8: return integer_scaler<std::int8_t>(type);
     case 16: return integer_scaler<std::int16_t>(type);
+    case 24: return &scale_24_bits;
     case 32: return real ? scaler_for<float>(type.big_endian) : integer_scaler<std::int32_t>(type);
     default: return real ? scaler_for<double>(type.big_endian) : integer_scaler<std::int64_t>(type);
     }
@@ -105,7 +114,12 @@ std::optional<InputFormat> Datatype::engine_format() const {
 }
 
 void Datatype::to_floats(const std::byte* in, std::size_t samples, float* out) const {
-    scaler (*this)(in, samples * components(), out);
+    const std::size_t count = samples * components();
+    scaler (*this)(in, count, out);
+    if (spare_bits > 0) {
+        const auto gain = static_cast<float>(1U << spare_bits);
+        std::transform(out, out + count, out, [gain](float value) { return value * gain; });
+    }
 }
 
 void Datatype::fill_zeros(std::byte* out, std::size_t samples) const {

@@ -15,6 +15,8 @@ struct Datatype {
     char kind = 'f'; ///< 'f', 'i' or 'u', as in SigMF and NumPy.
     std::size_t bits = 32;
     bool big_endian = false;
+    /// High bits of an integer that only repeat its sign, as when 24 bits are kept in 32.
+    std::size_t spare_bits = 0;
 
     /// Reads SigMF's spelling ("ci16_le"), or that of a file extension ("cs16", "cfile").
     static std::optional<Datatype> parse(std::string_view text);

@@ -23,7 +23,6 @@ struct Segment {
     std::optional<double> frequency;
 
     std::uint64_t items() const { return bytes / item_bytes; }
-    std::uint64_t samples() const { return bytes / datatype.size(); }
 };
 
 bool is_segment_header(std::string_view bytes) {
@@ -99,14 +98,15 @@ std::optional<Segment> read_segment(Source& headers) {
     return segment;
 }
 
-/// Adds a capture if the segment that begins at sample `start` follows a gap or a retune.
-void note_capture(const Segment& previous, const Segment& segment, std::uint64_t start,
+/// Adds a capture if the segment that begins at sample `start` follows a gap or a retune. `rate` is
+/// the true sample rate.
+void note_capture(const Segment& previous, const Segment& segment, std::uint64_t start, double rate,
                   std::vector<Capture>& captures) {
     const Capture& last = captures.back();
-    const double rate = segment.sample_rate;
     // Where the radio gave no time, the sink repeats the last header's, or adds that segment's
     // length in items to it. Neither says anything new.
-    const std::int64_t step = nearest_count(samples_between(previous.time, segment.time, rate));
+    const std::int64_t step =
+        nearest_count(samples_between(previous.time, segment.time, segment.sample_rate));
     const bool from_radio = step != 0 && step != static_cast<std::int64_t>(previous.items());
     const auto elapsed = static_cast<long double>(start - last.start);
     const std::int64_t lost =
@@ -119,20 +119,32 @@ void note_capture(const Segment& previous, const Segment& segment, std::uint64_t
     captures.push_back({start, lost, time, segment.frequency});
 }
 
-void scan_segments(Source& headers, bool detached, Layout& layout) {
+/// A header cannot say that its values are I and Q in turn, or that its bytes are unsigned. The
+/// format that is asked for can.
+Datatype datatype_as_asked(Datatype stated, const std::string& format) {
+    if (const auto asked = Datatype::parse(format); asked && asked->bits == stated.bits) {
+        stated.complex |= asked->complex;
+        stated.kind = stated.bits == 8 ? asked->kind : stated.kind;
+    }
+    return stated;
+}
+
+void scan_segments(Source& headers, bool detached, const ReadOptions& options, Layout& layout) {
     const std::uint64_t size = layout.source->size().value_or(0);
     std::optional<Segment> segment = read_segment(headers);
     if (!segment) {
         throw RecordingError("it is cut off in its first header");
     }
-    layout.datatype = segment->datatype;
-    layout.info.sample_rate = segment->sample_rate;
+    layout.datatype = datatype_as_asked(segment->datatype, options.format);
+    const double rate = options.override_rate ? *options.sample_rate : segment->sample_rate;
+    layout.info.sample_rate = rate;
     layout.info.captures = {{0, 0, segment->time, segment->frequency}};
-    if (const std::size_t length = segment->item_bytes / layout.datatype.size(); length > 1) {
+    if (const std::size_t length = segment->item_bytes / layout.datatype.size();
+        length > 1 && segment->item_bytes % layout.datatype.size() == 0) {
         layout.info.samples_per_pulse = length;
     }
 
-    for (std::uint64_t position = 0, samples = 0; layout.extents.size() < max_segments;) {
+    for (std::uint64_t position = 0, held = 0; layout.extents.size() < max_segments;) {
         const std::uint64_t gap = detached ? 0 : segment->header_bytes;
         const std::uint64_t rest = size - std::min(size, position + gap);
         if (segment->bytes > rest) {
@@ -155,15 +167,16 @@ void scan_segments(Source& headers, bool detached, Layout& layout) {
         }
         layout.extents.push_back({gap, segment->bytes});
         position += gap + segment->bytes;
-        samples += segment->samples();
-        if (next->datatype != layout.datatype ||
+        held += segment->bytes;
+        const std::uint64_t samples = held / layout.datatype.size();
+        if (next->datatype != segment->datatype ||
             !same_rate(next->sample_rate, segment->sample_rate)) {
             throw RecordingError(
                 fmt::format("at sample {} it changes from {} at {} Hz to {} at {} Hz", samples,
-                            layout.datatype.name(), segment->sample_rate, next->datatype.name(),
+                            segment->datatype.name(), segment->sample_rate, next->datatype.name(),
                             next->sample_rate));
         }
-        note_capture(*segment, *next, samples, layout.info.captures);
+        note_capture(*segment, *next, samples, rate, layout.info.captures);
         segment = next;
     }
     throw RecordingError(fmt::format("it has over {} segments", max_segments));
@@ -171,7 +184,8 @@ void scan_segments(Source& headers, bool detached, Layout& layout) {
 
 } // namespace
 
-std::optional<Layout> open_file_meta(const std::filesystem::path& path) {
+std::optional<Layout> open_file_meta(const std::filesystem::path& path,
+                                     const ReadOptions& options) {
     std::filesystem::path data = path;
     std::filesystem::path headers = path;
     if (extension_of(path) == ".hdr") {
@@ -186,7 +200,7 @@ std::optional<Layout> open_file_meta(const std::filesystem::path& path) {
     layout.info.files = {data, headers};
     layout.source = std::make_unique<FileSource>(data);
     FileSource header_source(headers);
-    scan_segments(header_source, data != headers, layout);
+    scan_segments(header_source, data != headers, options, layout);
     return layout;
 }
 

@@ -55,6 +55,15 @@ void fill_gaps(Layout& layout, std::size_t samples_per_pulse, std::size_t cycle)
     if (info.samples_per_pulse == samples_per_pulse || holds_windows(info, samples_per_pulse)) {
         return;
     }
+    for (const std::uint64_t start : layout.uncounted_gaps) {
+        if (start % samples_per_pulse != 0) {
+            throw RecordingError(fmt::format(
+                "core:datetime shows a gap in mid-pulse, at sample {}, but is too coarse to count "
+                "it, so later ranges are unknown; give the captures core:global_index, or if "
+                "nothing was lost, pass --no-verify (verify=False)",
+                start));
+        }
+    }
     const auto period = static_cast<std::int64_t>(samples_per_pulse * cycle);
     std::map<std::uint64_t, std::uint64_t> fills;
     std::map<std::uint64_t, std::uint64_t> shifts = {{0, 0}};

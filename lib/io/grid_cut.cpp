@@ -172,7 +172,7 @@ std::uint64_t keep_windows(Layout& layout, const GridWindows& windows, std::int6
     };
     info.metadata = move_sigmf_indices(begin_sigmf_captures_at(info.metadata, skipped), moved);
     info.samples = info.samples ? std::optional(moved(*info.samples)) : std::nullopt;
-    const std::uint64_t stray = layout.extents.back().bytes % layout.frame_bytes();
+    const std::uint64_t stray = layout.bytes() % layout.frame_bytes();
     layout.source = std::make_unique<WindowSource>(layout, windows, std::move(spans), skipped);
     layout.extents = {{0, info.samples ? *info.samples * layout.frame_bytes() + stray : unbounded}};
     return skipped;
@@ -199,6 +199,10 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
     const bool uneven = std::abs(pri * rate - length) > 1e-6;
     if (info.samples_per_pulse || (!timed && !uneven) ||
         (!uneven && holds_records(info, samples_per_pulse, timing.pri.has_value()))) {
+        if (timing.epoch) {
+            throw std::invalid_argument(fmt::format(
+                "an epoch does not apply to {}, which is already whole pulses", info.name));
+        }
         return timing.start_delay;
     }
 
@@ -217,6 +221,7 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
         delay = windows.grid.locate(RadioTime::from("start_delay", timing.start_delay)).sample;
     }
     info.continuous = true;
+    info.on_clock = timed;
     if (const std::uint64_t skipped = keep_windows(layout, windows, first.sample - delay)) {
         layout.warnings.push_back(fmt::format(
             "by its clock it does not begin on a pulse, so its first {} samples were skipped; if "

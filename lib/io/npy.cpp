@@ -219,8 +219,12 @@ Layout open_npy(std::unique_ptr<Source> file, std::optional<std::size_t> channel
         }
     };
     drop_last_ones();
-    if (!layout.datatype.complex && shape.size() > 1 && shape.back() == 2) {
+    if (axes.size() == 2 && shape.size() == 2 && shape.back() == channels) {
+        layout.info.channels = shape.back();
+        shape.clear();
+    } else if (!layout.datatype.complex && shape.size() > 1 && shape.back() == 2) {
         layout.datatype.complex = true;
+        layout.info.iq_assumed = shape.size() == 2 && !channels;
         shape.pop_back();
         axes.pop_back();
         drop_last_ones();

@@ -36,24 +36,24 @@ io::Layout open_recording(const std::filesystem::path& path, const ReadOptions& 
         throw std::invalid_argument(
             fmt::format("sample_rate is {}, but must be from 1e-6 to 1e12", *rate));
     }
+    if (options.override_rate && !options.sample_rate) {
+        throw std::invalid_argument("override_rate needs the true sample_rate");
+    }
     const std::string name = path == "-" ? "standard input" : path.string();
     io::Layout layout = naming_errors(name, [&] { return io::open_layout(path, options); });
 
     RecordingInfo& info = layout.info;
     info.name = name;
     info.datatype = layout.datatype.name();
-    if (layout.extents.back().bytes != io::unbounded) {
-        info.samples = 0;
-        for (const io::Extent& extent : layout.extents) {
-            *info.samples += extent.bytes / layout.frame_bytes();
-        }
+    if (const std::uint64_t bytes = layout.bytes(); bytes != io::unbounded) {
+        info.samples = bytes / layout.frame_bytes();
     }
     if (info.captures.empty()) {
-        info.captures.emplace_back().time =
-            info.sample_rate ? std::optional(CaptureTime()) : std::nullopt;
+        const auto time = info.sample_rate ? std::optional(CaptureTime()) : std::nullopt;
+        info.captures = {{0, 0, time, layout.frequency}};
     }
     if (info.metadata.empty()) {
-        info.metadata = io::make_sigmf(info);
+        info.metadata = io::make_sigmf(info, layout.unix_milliseconds);
     }
     return layout;
 }
@@ -116,6 +116,10 @@ public:
 private:
     void finish(std::uint64_t stray_bytes) {
         ended_ = true;
+        if (std::string warning = layout.closing_warning ? layout.closing_warning() : "";
+            !warning.empty()) {
+            layout.warnings.push_back(std::move(warning));
+        }
         if (layout.info.samples && position_ < *layout.info.samples) {
             layout.warnings.push_back(fmt::format("it is cut off after {} of its {} samples",
                                                   position_, *layout.info.samples));
@@ -202,7 +206,7 @@ void RecordingReader::align_pulses(std::size_t samples_per_pulse, std::size_t cy
     if (impl_->started()) {
         throw std::logic_error("align_pulses() must come before the first read");
     }
-    io::fill_gaps(impl_->layout, samples_per_pulse, cycle);
+    naming_errors(info().name, [&] { io::fill_gaps(impl_->layout, samples_per_pulse, cycle); });
     impl_->publish_warnings();
 }
 

@@ -34,7 +34,9 @@ Filter read_filter(RecordingReader& reader, std::optional<double> sample_rate, b
     const RecordingInfo& info = reader.info();
     if (sample_rate && info.sample_rate && !io::same_rate(*sample_rate, *info.sample_rate)) {
         throw std::invalid_argument(
-            fmt::format("the reference's sample rate is {} Hz, but the recording's is {} Hz",
+            fmt::format("the reference's sample rate is {} Hz, but the recording's is {} Hz; "
+                        "resample it, or if its file is wrong, pass --override-reference-rate "
+                        "(give read_reference no sample_rate)",
                         *info.sample_rate, *sample_rate));
     }
     if (info.channels != 1) {
@@ -61,10 +63,13 @@ Filter read_filter(RecordingReader& reader, std::optional<double> sample_rate, b
 } // namespace
 
 std::vector<std::filesystem::path> recording_files(const std::filesystem::path& path) {
+    if (const io::MatName name = io::split_mat_name(path); name.file != path) {
+        return {name.file};
+    }
     if (const auto sigmf = io::open_sigmf(path, {"cf32", {}, {}, false})) {
         return sigmf->info.files;
     }
-    const auto file_meta = io::open_file_meta(path);
+    const auto file_meta = io::open_file_meta(path, {});
     return file_meta ? file_meta->info.files : std::vector{path};
 }
 

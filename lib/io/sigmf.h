@@ -12,7 +12,7 @@ namespace pulsecomp::io {
 inline constexpr std::string_view sigmf_meta_extension = ".sigmf-meta";
 inline constexpr std::string_view sigmf_data_extension = ".sigmf-data";
 /// Of the `pulsecomp:` fields. A reader refuses another major version.
-inline constexpr std::string_view extension_version = "1.0.0";
+inline constexpr std::string_view extension_version = "1.1.0";
 
 inline bool names_sigmf_pair(const std::filesystem::path& path) {
     const std::string extension = extension_of(path);
@@ -32,8 +32,8 @@ std::string sigmf_dataset_name(const std::string& metadata);
 Layout open_sigmf_archive(const std::filesystem::path& path, const std::string& member,
                           const ReadOptions& options);
 
-/// Metadata for a recording of another format.
-std::string make_sigmf(const RecordingInfo& info);
+/// Metadata for a recording of another format, which began at that time unless it is 0.
+std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_milliseconds);
 
 /// Maps a sample's index in one file to its index in another. It never decreases.
 using IndexMap = std::function<std::uint64_t(std::uint64_t)>;

@@ -88,7 +88,8 @@ void read_global(const Json& global, const ReadOptions& options, Layout& layout)
     }
     layout.datatype = *datatype;
     layout.info.channels = count_field(global, "core:num_channels", 1, max_channels).value_or(1);
-    if (const Json& rate = member(global, "core:sample_rate"); !rate.is_null() && rate != 0) {
+    if (const Json& rate = member(global, "core:sample_rate");
+        !rate.is_null() && rate != 0 && !options.override_rate) {
         if (!rate.is_number() || rate.get<double>() < 1e-6 || rate.get<double>() > 1e12) {
             refuse_field("core:sample_rate", rate, "a number of hertz from 1e-6 to 1e12");
         }
@@ -178,7 +179,17 @@ Layout parse_sigmf(std::string metadata, const DatasetOpener& open_dataset,
     count_field(global, "core:offset");
     const std::vector<CaptureClues> clues = read_captures(root, layout);
     const auto rate = layout.info.sample_rate ? layout.info.sample_rate : options.sample_rate;
-    layout.info.captures = build_timeline(clues, index_origin(root), rate, layout.warnings);
+    Timeline timeline = build_timeline(clues, index_origin(root), rate);
+    layout.info.captures = std::move(timeline.captures);
+    if (!timeline.uncounted_gaps.empty()) {
+        layout.warnings.push_back(fmt::format(
+            "core:datetime shows a gap before {} of its captures, but is too coarse to count the "
+            "samples lost; ranges after a gap may be wrong",
+            timeline.uncounted_gaps.size()));
+    }
+    if (options.verify) {
+        layout.uncounted_gaps = std::move(timeline.uncounted_gaps);
+    }
     if (!clues.empty() && clues[0].global_index > clues[0].start) {
         constexpr std::uint64_t latest = 4'000'000'000'000'000'000; // As far as a PulseGrid counts.
         layout.first_index = static_cast<std::int64_t>(

@@ -3,7 +3,7 @@
 #include "io/sigmf_json.h"
 #include "io/timeline.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <map>
@@ -128,7 +128,7 @@ Json declare_extensions(const Json& declared, std::set<std::string> namespaces) 
 
 } // namespace
 
-std::string make_sigmf(const RecordingInfo& info) {
+std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_milliseconds) {
     Json root = {{"captures", Json::array()}, {"annotations", Json::array()}};
     root["global"] = {{"core:datatype", info.datatype}, {"core:num_channels", info.channels}};
     if (info.sample_rate) {
@@ -146,6 +146,12 @@ std::string make_sigmf(const RecordingInfo& info) {
             }
         }
         root["captures"].push_back(std::move(fields));
+    }
+    constexpr std::uint64_t year_10000 = 253'402'300'800'000;
+    if (unix_milliseconds > 0 && unix_milliseconds < year_10000) {
+        const std::tm utc = fmt::gmtime(static_cast<std::time_t>(unix_milliseconds / 1000));
+        root["captures"][0]["core:datetime"] =
+            fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", utc, unix_milliseconds % 1000);
     }
     return to_text(root);
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <thread>
@@ -22,6 +23,12 @@ constexpr std::size_t source_step = std::size_t{1} << 16;
 
 [[noreturn]] void fail_to_read(int error, const std::string& name) {
     throw std::system_error(error, std::generic_category(), "cannot read " + name);
+}
+
+std::size_t bytes_waiting(int descriptor) {
+    int waiting = 0;
+    ::ioctl(descriptor, FIONREAD, &waiting);
+    return static_cast<std::size_t>(waiting);
 }
 
 } // namespace
@@ -55,10 +62,13 @@ std::string Source::read_all(std::size_t limit, const char* what) {
     throw RecordingError(fmt::format("{} is over the limit of {} MiB", what, limit >> 20));
 }
 
-FileSource::FileSource(const std::filesystem::path& path)
+FileSource::FileSource(const std::filesystem::path& path, int stop_descriptor)
     : name_(path == "-" ? "standard input" : path.string()),
+      // Opening a named pipe would wait for its writer, and not heed the stop.
       descriptor_(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC |
+                                                         (stop_descriptor < 0 ? 0 : O_NONBLOCK))),
+      stop_descriptor_(stop_descriptor) {
     if (descriptor_ < 0) {
         fail_to_read(errno, name_);
     }
@@ -81,19 +91,67 @@ FileSource::~FileSource() {
     ::close(descriptor_);
 }
 
-std::size_t FileSource::read(void* out, std::size_t bytes) {
+std::size_t FileSource::await(std::size_t bytes) {
+    while (!last_bytes_) {
+        std::array<pollfd, 2> requests{{{descriptor_, POLLIN, 0}, {stop_descriptor_, POLLIN, 0}}};
+        if (::poll(requests.data(), requests.size(), -1) < 0) {
+            if (errno != EINTR) {
+                fail_to_read(errno, name_);
+            }
+        } else if (requests[1].revents == 0) {
+            return bytes;
+        } else {
+            // A writer that got the same Ctrl-C needs a moment to send what it holds and close.
+            constexpr int grace_milliseconds = 250;
+            pollfd hang_up{descriptor_, 0, 0};
+            ::poll(&hang_up, 1, grace_milliseconds);
+            last_bytes_ = bytes_waiting(descriptor_);
+        }
+    }
+    return std::min(bytes, *last_bytes_);
+}
+
+std::size_t FileSource::fetch(char* out, std::size_t bytes) {
     std::size_t filled = 0;
     while (filled < bytes) {
-        const ssize_t got = ::read(descriptor_, static_cast<char*>(out) + filled, bytes - filled);
+        const std::size_t wanted = size_ ? bytes - filled : await(bytes - filled);
+        const ssize_t got = wanted == 0 ? 0 : ::read(descriptor_, out + filled, wanted);
         if (got > 0) {
             filled += static_cast<std::size_t>(got);
+            if (last_bytes_) {
+                *last_bytes_ -= static_cast<std::size_t>(got);
+            }
         } else if (got == 0) {
+            last_bytes_ = size_ ? std::nullopt : std::optional<std::size_t>(0);
             break;
-        } else if (errno != EINTR) {
+        } else if (errno != EINTR && errno != EAGAIN) {
             fail_to_read(errno, name_);
         }
     }
     return filled;
+}
+
+std::size_t FileSource::read(void* out, std::size_t bytes) {
+    const std::size_t held = ahead_.copy(static_cast<char*>(out), bytes);
+    ahead_.erase(0, held);
+    return held + fetch(static_cast<char*>(out) + held, bytes - held);
+}
+
+std::string_view FileSource::peek(std::size_t bytes, std::uint64_t offset) {
+    if (size_) {
+        peeked_.resize(bytes);
+        const off_t at = ::lseek(descriptor_, 0, SEEK_CUR) + static_cast<off_t>(offset);
+        const ssize_t got = ::pread(descriptor_, peeked_.data(), bytes, at);
+        if (got < 0) {
+            fail_to_read(errno, name_);
+        }
+        return {peeked_.data(), static_cast<std::size_t>(got)};
+    }
+    if (const std::size_t held = ahead_.size(); held < offset + bytes) {
+        ahead_.resize(offset + bytes);
+        ahead_.resize(held + fetch(&ahead_[held], ahead_.size() - held));
+    }
+    return std::string_view(ahead_).substr(std::min(offset, ahead_.size()), bytes);
 }
 
 void FileSource::skip(std::uint64_t bytes) {
@@ -105,23 +163,22 @@ void FileSource::skip(std::uint64_t bytes) {
 }
 
 std::uint64_t FileSource::ready(std::size_t least, double seconds) const {
-    if (size_) {
+    if (size_ || last_bytes_) {
         return unbounded;
     }
     pollfd request{descriptor_, POLLIN, 0};
-    if (::poll(&request, 1, static_cast<int>(seconds * 1000)) <= 0) {
-        return 0;
+    if (::poll(&request, 1, ahead_.size() < least ? static_cast<int>(seconds * 1000) : 0) <= 0) {
+        return ahead_.size();
     }
-    int waiting = 0;
-    if ((request.revents & POLLHUP) != 0 || ::ioctl(descriptor_, FIONREAD, &waiting) != 0 ||
-        waiting == 0) {
+    const std::size_t waiting = bytes_waiting(descriptor_);
+    if ((request.revents & POLLHUP) != 0 || waiting == 0) {
         return unbounded;
     }
-    if (static_cast<std::size_t>(waiting) < least) {
+    if (ahead_.size() + waiting < least) {
         // poll() cannot wait for the rest of a sample.
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    return static_cast<std::uint64_t>(waiting);
+    return ahead_.size() + waiting;
 }
 
 std::size_t MemorySource::read(void* out, std::size_t bytes) {

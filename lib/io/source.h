@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace pulsecomp::io {
 
@@ -39,7 +40,8 @@ public:
 /// A file, a pipe, or "-" for standard input.
 class FileSource final : public Source {
 public:
-    explicit FileSource(const std::filesystem::path& path);
+    /// A pipe ends early as ReadOptions::stop_descriptor describes.
+    explicit FileSource(const std::filesystem::path& path, int stop_descriptor = -1);
     ~FileSource() override;
 
     std::size_t read(void* out, std::size_t bytes) override;
@@ -47,12 +49,26 @@ public:
     std::optional<std::uint64_t> size() const override { return size_; }
     std::uint64_t ready(std::size_t least, double seconds) const override;
 
+    /// The `bytes` that lie `offset` ahead, or those of them that there are, left unread. A pipe
+    /// keeps them, and all before them, in memory. The view lasts until the next call.
+    std::string_view peek(std::size_t bytes, std::uint64_t offset = 0);
+
     int descriptor() const { return descriptor_; }
 
 private:
+    /// Reads what follows `ahead_`.
+    std::size_t fetch(char* out, std::size_t bytes);
+    /// Waits for a pipe to have something, and returns how much of `bytes` may be read from it.
+    std::size_t await(std::size_t bytes);
+
     std::string name_;
     int descriptor_;
+    int stop_descriptor_;
     std::optional<std::uint64_t> size_;
+    std::string peeked_;
+    std::string ahead_; ///< Taken from a pipe, but not yet read.
+    /// What a pipe has left to give, once it has ended or been told to stop.
+    std::optional<std::size_t> last_bytes_;
 };
 
 class MemorySource final : public Source {

@@ -66,7 +66,10 @@ public:
         }
     }
 
-    /// Two floats for each sample.
+    /// Whether samples() met a complex number, or a column of imaginary parts.
+    bool complex() const { return complex_; }
+
+    /// Two floats for each sample if complex(), and otherwise one.
     std::vector<float> samples() {
         std::vector<float> values;
         const auto add = [&](std::complex<double> value) {
@@ -74,6 +77,7 @@ public:
                           {static_cast<float>(value.real()), static_cast<float>(value.imag())});
         };
         const std::vector<std::size_t> columns = choose_columns();
+        complex_ = columns.size() == 2;
         for (std::size_t row = 0; row < table_.rows(); ++row) {
             if (columns.empty()) {
                 for (std::size_t column = 0; column < table_.columns; ++column) {
@@ -84,6 +88,12 @@ public:
             } else {
                 add({real_number(row, columns[0]), real_number(row, columns[1])});
             }
+        }
+        if (!complex_) {
+            for (std::size_t i = 0; i < values.size() / 2; ++i) {
+                values[i] = values[2 * i];
+            }
+            values.resize(values.size() / 2);
         }
         return values;
     }
@@ -135,6 +145,7 @@ private:
               std::abs(parsed->value.imag()) <= largest)) {
             refuse(row, cell, "is not a finite 32-bit number");
         }
+        complex_ |= parsed->complex;
         return *parsed;
     }
 
@@ -249,6 +260,7 @@ private:
 
     TextTable table_;
     bool has_points_ = false;
+    bool complex_ = false;
     std::string cell_;
 };
 
@@ -276,8 +288,10 @@ std::string plain_text(const std::string& text) {
 
 Layout open_text(Source& file) {
     const std::string text = plain_text(file.read_all(max_text_bytes, "the text"));
-    const std::vector<float> values = SampleTable(text).samples();
+    SampleTable table(text);
+    const std::vector<float> values = table.samples();
     Layout layout;
+    layout.datatype.complex = table.complex();
     layout.source = std::make_unique<MemorySource>(
         std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)));
     layout.extents = {{0, *layout.source->size()}};

@@ -2,8 +2,6 @@
 
 #include "io/capture_time.h"
 
-#include <fmt/core.h>
-
 #include <charconv>
 #include <ctime>
 
@@ -50,9 +48,8 @@ bool is_datetime(const std::string& text) {
     return parse_datetime(text).has_value();
 }
 
-std::vector<Capture> build_timeline(const std::vector<CaptureClues>& clues, std::uint64_t origin,
-                                    std::optional<double> sample_rate,
-                                    std::vector<std::string>& warnings) {
+Timeline build_timeline(const std::vector<CaptureClues>& clues, std::uint64_t origin,
+                        std::optional<double> sample_rate) {
     // Programs drop a time's trailing zeros, so the longest one shows the precision of them all.
     std::vector<std::optional<Datetime>> datetimes;
     std::size_t digits = 0;
@@ -63,10 +60,9 @@ std::vector<Capture> build_timeline(const std::vector<CaptureClues>& clues, std:
     const double rate = sample_rate.value_or(0);
     const long double tick = rate / std::pow(10.0L, std::min<std::size_t>(digits, 18));
 
-    std::vector<Capture> captures;
+    Timeline timeline;
     long double shift = 0; // From a sample's index in the file to its number in the stream.
     std::optional<std::pair<CaptureTime, long double>> anchor; // A time, and that sample's number.
-    std::size_t vague = 0;
     for (std::size_t i = 0; i < clues.size(); ++i) {
         const CaptureClues& clue = clues[i];
         const long double expected = clue.start + shift;
@@ -80,8 +76,11 @@ std::vector<Capture> build_timeline(const std::vector<CaptureClues>& clues, std:
                                      samples_between(anchor->first, datetimes[i]->time, rate) -
                                      expected;
             if (std::abs(late) > 0.999L * std::max(tick, 0.5L)) {
-                number += tick <= 1 ? nearest_count(late) : 0;
-                vague += tick <= 1 ? 0 : 1;
+                if (tick <= 1) {
+                    number += nearest_count(late);
+                } else {
+                    timeline.uncounted_gaps.push_back(clue.start);
+                }
             }
         }
         // Times are compared with the first of a run, so that their rounding does not add up.
@@ -95,15 +94,9 @@ std::vector<Capture> build_timeline(const std::vector<CaptureClues>& clues, std:
         if (sample_rate) {
             capture.time = time_of_sample(capture.start + shift, rate);
         }
-        captures.push_back(capture);
+        timeline.captures.push_back(capture);
     }
-    if (vague > 0) {
-        warnings.push_back(fmt::format(
-            "core:datetime shows a gap before {} of its captures, but is too coarse to count the "
-            "samples lost; ranges after a gap may be wrong",
-            vague));
-    }
-    return captures;
+    return timeline;
 }
 
 } // namespace pulsecomp::io

@@ -7,12 +7,22 @@
 namespace pulsecomp::io {
 namespace {
 
+/// Calls `copy(item)` with a constant for the usual sizes, which makes each copy one move.
+template <class Copy>
+void with_item_size(std::size_t item, const Copy& copy) {
+    switch (item) {
+    case 2: return copy(std::integral_constant<std::size_t, 2>());
+    case 4: return copy(std::integral_constant<std::size_t, 4>());
+    case 8: return copy(std::integral_constant<std::size_t, 8>());
+    default: return copy(item);
+    }
+}
+
 /// Copies the first `kept` columns, each to where `destination(column)` points.
 template <class Destination>
 void copy_columns(const void* in, std::size_t rows, std::size_t columns, std::size_t kept,
                   std::size_t item, const Destination& destination) {
-    // `size` is a constant for the usual sizes, which makes each copy one move.
-    const auto copy_tiles = [=](auto size) {
+    with_item_size(item, [=](auto size) {
         constexpr std::size_t tile = 128;
         const auto* const from = static_cast<const std::byte*>(in);
         for (std::size_t top = 0; top < rows; top += tile) {
@@ -24,13 +34,7 @@ void copy_columns(const void* in, std::size_t rows, std::size_t columns, std::si
                 }
             }
         }
-    };
-    switch (item) {
-    case 2: return copy_tiles(std::integral_constant<std::size_t, 2>());
-    case 4: return copy_tiles(std::integral_constant<std::size_t, 4>());
-    case 8: return copy_tiles(std::integral_constant<std::size_t, 8>());
-    default: return copy_tiles(item);
-    }
+    });
 }
 
 } // namespace
@@ -46,6 +50,15 @@ void part_channels(const void* in, std::size_t count, std::size_t channels, std:
                    std::span<void* const> out) {
     copy_columns(in, count, channels, out.size(), item,
                  [=](std::size_t channel) { return out[channel]; });
+}
+
+void copy_strided(const std::byte* in, std::size_t in_stride, std::size_t count, std::size_t item,
+                  std::byte* out, std::size_t out_stride) {
+    with_item_size(item, [=](auto size) {
+        for (std::size_t i = 0; i < count; ++i) {
+            std::memcpy(out + i * out_stride, in + i * in_stride, size);
+        }
+    });
 }
 
 } // namespace pulsecomp::io

@@ -14,4 +14,8 @@ void transpose(const void* in, std::size_t rows, std::size_t columns, std::size_
 void part_channels(const void* in, std::size_t count, std::size_t channels, std::size_t item,
                    std::span<void* const> out);
 
+/// Copies `count` values of `item` bytes. The strides are in bytes.
+void copy_strided(const std::byte* in, std::size_t in_stride, std::size_t count, std::size_t item,
+                  std::byte* out, std::size_t out_stride);
+
 } // namespace pulsecomp::io

@@ -15,6 +15,7 @@ class Reader:
         sample_rate: float | None,
         channels: int | None,
         verify: bool,
+        override_rate: bool,
         /,
     ) -> None: ...
     def info(self) -> dict[str, Any]: ...

@@ -101,10 +101,13 @@ def read(
     start: float = 0,
     count: float | None = None,
     verify: bool = True,
+    override_rate: bool = False,
 ) -> Recording:
-    """Read SigMF, raw IQ, WAV, .npy, File Meta Sink or text; "-" is standard input.
+    """Read SigMF, raw IQ, WAV, .npy, .mat, .sdriq, File Meta Sink or text.
 
-    `format`, `sample_rate` and `channels` say what a raw file cannot. `samples_per_pulse` gives the
+    "-" is standard input, and "FILE.mat:NAME" is one variable of a MATLAB file.
+    `format`, `sample_rate` and `channels` say what a raw file cannot, and `override_rate` takes
+    `sample_rate` in place of the one that the file states. `samples_per_pulse` gives the
     samples an axis of pulses, with zeros where samples were lost, so that each keeps its ranges.
     If the file holds the radio's time or count, pulses begin whole intervals after `epoch`, which
     is 0 by default; with `sync="count"` the first sample begins one.
@@ -115,11 +118,15 @@ def read(
     """
     if sync not in ("time", "count"):
         raise ValueError(f"unknown sync {sync!r}; choose from time, count")
+    if samples_per_pulse is None and (sync != "time" or epoch is not None):
+        raise ValueError("sync and epoch place pulses, so they need samples_per_pulse")
     first = _options.count("start", start)
     most = None if count is None else _options.count("count", count)
     whole = first == 0 and most is None
     streams = None if channels is None else _options.count("channels", channels)
-    reader = _recordings.Reader(path, format or "", sample_rate, streams, verify and whole)
+    reader = _recordings.Reader(
+        path, format or "", sample_rate, streams, verify and whole, override_rate
+    )
     length = None
     if samples_per_pulse is not None:
         length = _options.count("samples_per_pulse", samples_per_pulse)

@@ -2,7 +2,10 @@
 
 import io
 import json
+import struct
 import sys
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -74,8 +77,30 @@ def text():
     )
 
 
+def wav() -> Iterator[bytes]:
+    def chunk(name: bytes, content: bytes) -> bytes:
+        return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+    xml = '<?xml version="1.0"?><a RadioCenterFreq="7" UTCSeconds="9"/>'.encode("utf-16-le")
+    extensible = struct.pack("<HHIH14x", 22, 32, 3, 3)
+    for coding, bits, more in [(1, 8, b""), (1, 16, b""), (1, 24, b""), (0xFFFE, 32, extensible)]:
+        form = chunk(b"fmt ", struct.pack("<HHIIHH", coding, 2, 8, 0, bits // 4, bits) + more)
+        for radio, size in [(bytes(range(41)), 48), (xml, 0), (b"", 2**32 - 1)]:
+            sizes = chunk(b"ds64", struct.pack("<QQQI", 0, 48, 0, 0)) if size > 48 else b""
+            data = b"data" + struct.pack("<I", size) + bytes(range(48))
+            body = sizes + form + chunk(b"auxi", radio) + data + chunk(b"LIST", b"INFO.")
+            yield chunk(b"RIFF", b"WAVE" + body)
+
+
+def sdriq() -> Iterator[bytes]:
+    for bits in (16, 24):
+        header = struct.pack("<IQQII", 8, 10**9, 10 ** (bits // 2), bits, 0)
+        yield header + struct.pack("<I", zlib.crc32(header)) + bytes(range(27))
+
+
 if __name__ == "__main__":
-    for name, seeds in {"sigmf-meta": sigmf, "npy": npy, "dat": file_meta, "csv": text}.items():
+    formats = {"sigmf-meta": sigmf, "npy": npy, "dat": file_meta, "csv": text}
+    for name, seeds in {**formats, "wav": wav, "sdriq": sdriq}.items():
         folder = Path(sys.argv[1], name)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):

@@ -1,9 +1,14 @@
 """Makes small recordings, and runs the command on them."""
 
+import contextlib
 import hashlib
 import json
+import os
+import struct
 import subprocess
+import threading
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +32,50 @@ def write_sigmf(stem, data, datatype="cf32_le", captures=None, annotations=(), *
     Path(f"{stem}.sigmf-data").write_bytes(data)
     Path(f"{stem}.sigmf-meta").write_text(json.dumps(meta))
     return Path(f"{stem}.sigmf-meta")
+
+
+def chunk(name: bytes, content: bytes) -> bytes:
+    return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+
+def wav_header(
+    size: int,
+    chunks: bytes = b"",
+    trailer: int = 0,
+    *,
+    tracks: int = 2,
+    bits: int = 16,
+    coding: int = 1,
+    rate: int = 2_000_000,
+    rf64: bool = False,
+) -> bytes:
+    """A header that claims `size` bytes of samples, and `trailer` bytes after them."""
+    frame = tracks * bits // 8
+    form = struct.pack("<HHIIHH", coding, tracks, rate, rate * frame, frame, bits)
+    chunks = chunk(b"fmt ", form) + chunks
+    whole = 12 + len(chunks) + size + trailer
+    if rf64:
+        sizes = chunk(b"ds64", struct.pack("<QQQI", whole + 36, size, size // frame, 0))
+        return b"RF64\xff\xff\xff\xffWAVE%b%bdata\xff\xff\xff\xff" % (sizes, chunks)
+    riff, data = (struct.pack("<I", value % 2**32) for value in (whole, size))
+    return b"RIFF%bWAVE%bdata%b" % (riff, chunks, data)
+
+
+def sdriq_header(bits: int = 16, rate: int = 2_000_000, began: int = 1_700_000_000_250) -> bytes:
+    fields = struct.pack("<IQQII", rate, 10_368_000_000, began, bits, 0)
+    return fields + struct.pack("<I", zlib.crc32(fields))
+
+
+def piped(name: str, content: bytes) -> str:
+    """A named pipe that delivers `content` once."""
+    os.mkfifo(name)
+
+    def feed() -> None:
+        with contextlib.suppress(BrokenPipeError):
+            Path(name).write_bytes(content)
+
+    threading.Thread(target=feed, daemon=True).start()
+    return name
 
 
 def open_with_sigmf(path):

@@ -18,11 +18,13 @@ PYBIND11_MODULE(_replay, module) {
         module, "RecordingSource")
         .def(py::init([](const std::filesystem::path& path, const std::string& format,
                          std::optional<double> sample_rate, std::optional<std::size_t> channels,
-                         bool verify, bool repeat, const std::string& sample_type) {
+                         bool verify, bool override_rate, bool repeat,
+                         const std::string& sample_type) {
             const py::gil_scoped_release released;
-            return recording_source::make(path, {{format, sample_rate, channels, verify},
-                                                 repeat,
-                                                 pulsecomp::parse_input_format(sample_type)});
+            return recording_source::make(path,
+                                          {{format, sample_rate, channels, verify, override_rate},
+                                           repeat,
+                                           pulsecomp::parse_input_format(sample_type)});
         }))
         .def("sample_rate", [](const recording_source& block) { return block.info().sample_rate; })
         .def("channels", [](const recording_source& block) { return block.info().channels; })

@@ -90,9 +90,9 @@ PYBIND11_MODULE(_recordings, module) {
     py::class_<RecordingReader>(module, "Reader")
         .def(py::init([](const std::filesystem::path& path, const std::string& format,
                          std::optional<double> sample_rate, std::optional<std::size_t> channels,
-                         bool verify) {
+                         bool verify, bool override_rate) {
             const py::gil_scoped_release released;
-            return RecordingReader(path, {format, sample_rate, channels, verify});
+            return RecordingReader(path, {format, sample_rate, channels, verify, override_rate});
         }))
         .def("info", &describe_recording)
         .def("read_into", &read_channels)

@@ -11,6 +11,7 @@ class RecordingSource(gr.sync_block):
         sample_rate: float | None,
         channels: int | None,
         verify: bool,
+        override_rate: bool,
         repeat: bool,
         sample_type: str,
         /,
