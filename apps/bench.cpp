@@ -55,7 +55,7 @@ void print_rates(const std::vector<Rates>& all, std::optional<double> sample_rat
     }
 }
 
-void print_rates_json(const std::vector<Rates>& all) {
+void print_rates_json(const std::vector<Rates>& all, std::optional<double> sample_rate) {
     auto rows = nlohmann::ordered_json::array();
     for (const Rates& rates : all) {
         rows.push_back({{"device", rates.device.name()}});
@@ -68,6 +68,9 @@ void print_rates_json(const std::vector<Rates>& all) {
                                 {"array_samples_per_second", rates.array},
                                 {"call_seconds", rates.call_seconds},
                                 {"difference_from_cpu", rates.difference}});
+            if (sample_rate) {
+                rows.back()["block_over_sample_rate"] = rates.block / *sample_rate;
+            }
         }
     }
     fmt::print("{}\n", rows.dump(2));
@@ -98,7 +101,7 @@ void run_bench(BenchArguments& given) {
         measure_rates(reference, options, samples, given.pulses.value_or(sums * options.presum),
                       !given.samples_per_pulse);
     if (given.json) {
-        print_rates_json(all);
+        print_rates_json(all, given.sample_rate);
     } else {
         print_rates(all, given.sample_rate);
     }
@@ -133,6 +136,8 @@ void add_bench(CLI::App& app) {
         ->transform(quantity(Unit::seconds));
     command->add_flag("--resident", given->options.resident, "Keep a kernel waiting on the GPU");
     add_compression_options(*command, given->options);
+    // A time that the CPU made up for a failed GPU would mean nothing.
+    command->remove_option(command->get_option("--on-fault"));
     command->add_flag("--json", given->json, "Print the rates as JSON");
     command->callback([given] { run_bench(*given); });
 }

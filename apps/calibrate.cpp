@@ -1,6 +1,9 @@
 #include "commands.h"
 #include "common_options.h"
+#include "suitability.h"
 #include "units.h"
+
+#include "io/non_finite.h"
 
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/limits.h>
@@ -56,10 +59,15 @@ void feed_calibrators(RecordingReader& reader, std::optional<std::size_t> sample
                                                 info.name, *info.samples, max_loopback_pulse));
     }
     const std::size_t length = samples_per_pulse.value_or(max_loopback_pulse + 1);
+    std::uint64_t non_finite = 0;
+    std::uint64_t spoiled = 0;
     for (std::uint64_t done = 0; !std::ranges::all_of(calibrators, &Calibrator::has_enough);) {
         const auto pulse = read_loopback_pulse(reader, std::min<std::uint64_t>(length, end - done));
         const std::size_t samples = pulse.size() / info.channels;
         if (samples == length || done == 0) {
+            const std::size_t found = io::count_non_finite(pulse.data(), pulse.size(), 2);
+            non_finite += found;
+            spoiled += found > 0 ? 1 : 0;
             for (std::size_t channel = 0; channel < info.channels && samples > 0; ++channel) {
                 calibrators[channel].add(&pulse[channel], samples, info.channels);
             }
@@ -73,6 +81,11 @@ void feed_calibrators(RecordingReader& reader, std::optional<std::size_t> sample
         }
     }
     std::ranges::for_each(reader.warnings(), warn);
+    if (non_finite > 0) {
+        warn(fmt::format("{}: {} of the samples read {} NaN or infinite, which spoiled {} pulse{}",
+                         info.name, non_finite, non_finite == 1 ? "is" : "are", spoiled,
+                         spoiled == 1 ? "" : "s"));
+    }
 }
 
 std::string response_columns(std::size_t channel, const ChannelResponse& response) {
@@ -93,6 +106,7 @@ Calibration measure_loopback(const CalibrateArguments& arguments, RecordingReade
             : arguments.path_delay * require_sample_rate(info.sample_rate, "--path-delay");
     const Filter reference =
         arguments.reference.load(info.sample_rate, arguments.input.options.verify);
+    check_suitability(arguments.input, info, arguments.reference, reference, arguments.framing);
     std::vector<Calibrator> calibrators(info.channels, Calibrator(reference, path_delay));
     feed_calibrators(reader, arguments.framing.find(reader).samples, calibrators);
 
@@ -121,23 +135,18 @@ Calibration convert_calibration(const CalibrateArguments& arguments, std::string
 void run_calibrate(const CLI::App& command, const CalibrateArguments& arguments) {
     const std::filesystem::path path = arguments.input.path;
     const bool stored = strcasecmp(path.extension().c_str(), ".json") == 0;
-    const auto refuse = [&](std::initializer_list<const char*> names, const char* input) {
-        for (const char* name : names) {
-            if (command.count(name) > 0) {
-                throw CLI::ValidationError(fmt::format("{} does not apply to {}", name, input));
-            }
-        }
-    };
     std::string report;
     Calibration calibration;
     Overwrite overwrite{arguments.force, {arguments.input.path}};
     if (stored) {
-        refuse({"--bandwidth", "--reference", "--samples-per-pulse", "--pri", "--sync", "--epoch",
-                "--path-delay", "--format", "--channels"},
-               "a .json file");
+        refuse_options(command,
+                       {"--bandwidth", "--reference", "--samples-per-pulse", "--pri", "--sync",
+                        "--epoch", "--path-delay", "--format", "--channels", "--override-rate",
+                        "--no-verify"},
+                       "a .json file");
         calibration = convert_calibration(arguments, report);
     } else {
-        refuse({"--radio", "--master-clock-rate"}, "a recording");
+        refuse_options(command, {"--radio", "--master-clock-rate"}, "a recording");
         RecordingReader reader = arguments.input.open();
         overwrite = sparing_inputs(arguments.force, reader.info(), arguments.reference);
         calibration = measure_loopback(arguments, reader, report);

@@ -1,5 +1,6 @@
 #include "common_options.h"
 
+#include "interrupt.h"
 #include "units.h"
 
 #include "dsp/choice.h"
@@ -16,7 +17,9 @@ namespace pulsecomp::cli {
 
 void InputArguments::add_to(CLI::App& command) {
     command
-        .add_option("IN", path, "SigMF, raw IQ, WAV, .npy or File Meta Sink; - is standard input")
+        .add_option("IN", path,
+                    "SigMF, raw IQ, WAV, .npy, FILE.mat[:NAME], .sdriq or File Meta Sink; - is "
+                    "standard input")
         ->type_name("FILE")
         ->required();
     command
@@ -25,10 +28,38 @@ void InputArguments::add_to(CLI::App& command) {
         ->type_name("TYPE");
     command.add_option("--sample-rate", options.sample_rate, "For a recording that states none")
         ->transform(positive(Unit::hertz));
-    command.add_option("--channels", options.channels, "Interleaved channels of a raw recording")
+    command
+        .add_flag("--override-rate", options.override_rate,
+                  "Take --sample-rate in place of a wrong one in the file")
+        ->needs("--sample-rate");
+    command
+        .add_option("--channels", options.channels,
+                    "Channels in a raw recording, or in a WAV file's tracks or an array's columns")
         ->transform(positive(Unit::count));
     command.add_flag_callback(
         "--no-verify", [this] { options.verify = false; }, "Ignore checksums");
+}
+
+RecordingReader InputArguments::open() const {
+    ReadOptions chosen = options;
+    std::error_code ignored;
+    if (is_other(std::filesystem::status(path == "-" ? "/dev/stdin" : path, ignored))) {
+        chosen.stop_descriptor = catch_interrupts();
+    }
+    return RecordingReader(path, chosen);
+}
+
+CLI::Option* ReferenceArguments::add_file_to(CLI::App& command, const std::string& description) {
+    auto* file = command.add_option("--reference", path, description)->type_name("FILE");
+    command
+        .add_option("--reference-format", format, "How a raw reference is stored, such as cf32_le")
+        ->type_name("TYPE")
+        ->needs(file);
+    command
+        .add_flag("--override-reference-rate", override_rate,
+                  "Ignore the sample rate that the reference's file states")
+        ->needs(file);
+    return file;
 }
 
 void ReferenceArguments::add_to(CLI::App& command) {
@@ -40,23 +71,23 @@ void ReferenceArguments::add_to(CLI::App& command) {
                        ->transform(positive(Unit::seconds));
     sweep->needs(length);
     length->needs(sweep);
-    command.add_option("--reference", path, "The transmitted pulse: a recording, text or CSV")
-        ->type_name("FILE")
+    command
+        .add_option("--center", center, "The sweep's middle frequency in the samples; 0 by default")
+        ->transform(quantity(Unit::hertz))
+        ->needs(sweep);
+    add_file_to(command, "The transmitted pulse: a recording, text or CSV")
         ->excludes(sweep, length);
-    command.add_option("--reference-format", format, "As --format, for a raw reference")
-        ->type_name("TYPE")
-        ->needs("--reference");
 }
 
 Filter ReferenceArguments::load(std::optional<double> sample_rate, bool verify) const {
     if (!path.empty()) {
-        return read_reference(path, sample_rate, verify, format);
+        return read_reference(path, override_rate ? std::nullopt : sample_rate, verify, format);
     }
     if (!bandwidth || !duration) {
         throw std::invalid_argument(
             "no reference: pass --bandwidth and --duration, or --reference");
     }
-    return lfm(*bandwidth, *duration, require_sample_rate(sample_rate, "--bandwidth"));
+    return lfm(*bandwidth, *duration, require_sample_rate(sample_rate, "--bandwidth"), center);
 }
 
 void PulseArguments::add_to(CLI::App& command) {
@@ -70,7 +101,8 @@ void PulseArguments::add_to(CLI::App& command) {
         ->transform(positive(Unit::seconds));
     add_parsed(
         command, "--sync", "HOW", timing.by_clock,
-        [](const std::string& text) {
+        [this](const std::string& text) {
+            sync_given = true;
             return parse_choice<bool>("--sync", text, {{"time", true}, {"count", false}});
         },
         "Find pulses by the recording's clock, if it has one (time, the default), or from its "
@@ -83,8 +115,9 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
     const RecordingInfo& info = reader.info();
     const auto known = samples_per_pulse ? samples_per_pulse : info.samples_per_pulse;
     if (!timing.pri) {
-        if (!known && timing.epoch) {
-            throw std::invalid_argument("--epoch needs --pri or --samples-per-pulse");
+        if (!known && (timing.epoch || sync_given)) {
+            throw std::invalid_argument(fmt::format("{} needs --pri or --samples-per-pulse",
+                                                    timing.epoch ? "--epoch" : "--sync"));
         }
         return {known, known ? reader.find_pulses(*known, timing) : timing.start_delay};
     }
@@ -97,6 +130,11 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
     }
     if (!known || std::abs(interval - static_cast<double>(samples)) <= rounding) {
         return {samples, reader.find_pulses(samples, timing)};
+    }
+    if (timing.epoch) {
+        throw std::invalid_argument(
+            "--epoch does not apply to receive windows, which are already "
+            "whole pulses; if the recording is continuous, give --pri without --samples-per-pulse");
     }
     const CaptureTime began = info.captures[0].time.value_or(CaptureTime());
     if (timing.by_clock && !info.samples_per_pulse && (began.seconds > 0 || began.fraction > 0) &&
@@ -115,7 +153,16 @@ void add_compression_options(CLI::App& command, Options& options) {
                "peak (default), noise or none");
     add_parsed(command, "--device", "NAME", options.device, Device::parse,
                "auto (default), cpu, cuda or cuda:N");
-    add_parsed(command, "--method", "NAME", options.method, parse_method,
+    // CLI11 reads options in the order of their declaration, so the device is known here.
+    const auto parse_gpu_method = [&options](const std::string& text) {
+        const Method method = parse_method(text);
+        if (method != Method::automatic && options.device.kind == Device::Kind::cpu) {
+            throw CLI::ValidationError(
+                fmt::format("--method {} does not apply to --device cpu", text));
+        }
+        return method;
+    };
+    add_parsed(command, "--method", "NAME", options.method, parse_gpu_method,
                "On a GPU: auto (default) or cufft");
     add_parsed(command, "--on-fault", "ACTION", options.on_fault, parse_on_fault,
                "When the GPU fails: cpu (default) carries on there, stop ends with an error");
@@ -151,8 +198,17 @@ double require_sample_rate(std::optional<double> sample_rate, std::string_view p
     return *sample_rate;
 }
 
+void refuse_options(const CLI::App& command, std::initializer_list<const char*> names,
+                    std::string_view subject) {
+    for (const char* name : names) {
+        if (command.count(name) > 0) {
+            throw CLI::ValidationError(fmt::format("{} does not apply to {}", name, subject));
+        }
+    }
+}
+
 void warn(std::string_view message) {
-    fmt::print(stderr, "pulsecomp: warning: {}\n", message);
+    std::fputs(fmt::format("pulsecomp: warning: {}\n", message).c_str(), stderr);
 }
 
 } // namespace pulsecomp::cli

@@ -24,23 +24,28 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::s
         ->type_name(placeholder);
 }
 
-/// IN, --format, --sample-rate, --channels and --no-verify.
+/// IN, --format, --sample-rate, --override-rate, --channels and --no-verify.
 struct InputArguments {
     std::string path;
     ReadOptions options;
 
     void add_to(CLI::App& command);
-    RecordingReader open() const { return RecordingReader(path, options); }
+    /// If the recording is a pipe, Ctrl-C from now on ends it and not the program.
+    RecordingReader open() const;
 };
 
-/// --bandwidth and --duration, or --reference and --reference-format.
+/// --bandwidth, --duration and --center, or --reference and the options that say how to read it.
 struct ReferenceArguments {
     std::optional<double> bandwidth;
     std::optional<double> duration;
+    double center = 0;
     std::string path;
     std::string format;
+    bool override_rate = false;
 
     void add_to(CLI::App& command);
+    /// Only --reference, --reference-format and --override-reference-rate.
+    CLI::Option* add_file_to(CLI::App& command, const std::string& description);
     /// The reference for a recording at `sample_rate`. Throws unless the options name one.
     Filter load(std::optional<double> sample_rate, bool verify = true) const;
 };
@@ -49,6 +54,7 @@ struct ReferenceArguments {
 struct PulseArguments {
     std::optional<std::size_t> samples_per_pulse;
     PulseTiming timing;
+    bool sync_given = false;
 
     struct Pulses {
         std::optional<std::size_t> samples; ///< Empty if nothing says that there are pulses.
@@ -75,7 +81,12 @@ Overwrite sparing_inputs(bool force, const RecordingInfo& input,
 /// The recording's sample rate. Throws, naming `purpose` and --sample-rate, if it has none.
 double require_sample_rate(std::optional<double> sample_rate, std::string_view purpose);
 
-/// Prints one line on standard error.
+/// Throws a usage error, which says that it `does not apply to` that, if one of the options is
+/// given.
+void refuse_options(const CLI::App& command, std::initializer_list<const char*> names,
+                    std::string_view subject);
+
+/// Prints one line on standard error. Failing to does not cost the job its output.
 void warn(std::string_view message);
 
 } // namespace pulsecomp::cli

@@ -2,6 +2,7 @@
 #include "common_options.h"
 #include "progress.h"
 #include "range_plot.h"
+#include "suitability.h"
 #include "units.h"
 
 #include "io/recording_job.h"
@@ -69,9 +70,13 @@ public:
                 "standard output is a terminal; give -o a file, or pipe it");
         }
         options_.output = parse_output(form_);
+        if (!io::names_sigmf_pair(out_)) {
+            refuse_options(command_, {"--checksum"}, "this output; end -o in .sigmf-meta");
+        }
         RecordingReader reader = input_.open();
         const RecordingInfo& info = reader.info();
         const Filter reference = reference_.load(info.sample_rate, input_.options.verify);
+        check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {info.sample_rate}).channels;
@@ -79,6 +84,7 @@ public:
         }
         const PulseArguments::Pulses pulses = framing_.find(reader);
         start_delay_ = pulses.t0;
+        refuse_unused_range_options(info);
         io::RecordingJob job(reader, reference, options_, pulses.samples);
 
         RecordingWriter writer(out_, {options_.output == Output::complex, job.output_channels(),
@@ -102,6 +108,22 @@ public:
     }
 
 private:
+    void refuse_unused_range_options(const RecordingInfo& info) const {
+        std::string_view subject =
+            "an output with no range axis; end -o in .sigmf-meta, or add --plot";
+        if (io::names_sigmf_pair(out_) || !plot_.empty()) {
+            if (info.sample_rate) {
+                return;
+            }
+            subject = "a recording with no sample rate; pass --sample-rate";
+        }
+        refuse_options(command_, {"--wave-speed"}, subject);
+        // On the radio's clock it also moves the cut between pulses.
+        if (!info.on_clock) {
+            refuse_options(command_, {"--start-delay"}, subject);
+        }
+    }
+
     void compress_all(io::RecordingJob& job, const RecordingInfo& info, RecordingWriter& writer,
                       std::optional<RangePlot>& plot) const {
         {
@@ -159,6 +181,7 @@ private:
         if (reference_.path.empty()) {
             fields.insert({{"waveform", "lfm"},
                            {"bandwidth", *reference_.bandwidth},
+                           {"center", reference_.center},
                            {"duration", *reference_.duration}});
         } else {
             const std::string name = std::filesystem::path(reference_.path).filename().string();

@@ -3,9 +3,13 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <exception>
 #include <new>
+#include <system_error>
 
 namespace {
 
@@ -32,6 +36,22 @@ public:
 int report_failure(const char* message, int status) {
     std::fprintf(stderr, "pulsecomp: %s\n", message);
     return status;
+}
+
+/// The next file that is opened would take the place of a closed standard stream, and receive what
+/// is printed. These placeholders fail as the closed streams would.
+void hold_closed_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) {
+            ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
+void finish_report() {
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot write standard output");
+    }
 }
 
 int run_command(int argc, char** argv) {
@@ -72,8 +92,11 @@ int run_command(int argc, char** argv) {
 int main(int argc, char** argv) {
     // A file that passes `ulimit -f` then fails as on a full disk, with a message.
     std::signal(SIGXFSZ, SIG_IGN);
+    hold_closed_streams();
     try {
-        return run_command(argc, argv);
+        const int status = run_command(argc, argv);
+        finish_report();
+        return status;
     } catch (const std::bad_alloc&) {
         return report_failure("out of memory", failure_status);
     } catch (const std::exception& error) {

@@ -29,7 +29,7 @@ void Progress::show(std::uint64_t done) {
         line = fmt::format("{:3.0f}%  {}, {:.0f} s left", 100 * samples / total, line,
                            (total - samples) / rate);
     }
-    fmt::print(stderr, "\r{}\033[K", line);
+    std::fputs(fmt::format("\r{}\033[K", line).c_str(), stderr);
 }
 
 } // namespace pulsecomp::cli

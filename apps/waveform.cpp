@@ -29,7 +29,8 @@ struct WaveformArguments {
     std::size_t length = 0;
     std::size_t samples_per_chip = 1;
     std::size_t root = 1;
-    std::string reference;
+    ReferenceArguments reference; ///< Only its file.
+    bool no_verify = false;
     std::vector<double> phases;
 
     std::string window = "none";
@@ -55,6 +56,17 @@ struct WaveformKind {
     std::optional<bool> smooth;
 };
 
+Filter centred_nlfm(const WaveformArguments& a) {
+    const double rate = *a.sample_rate;
+    lfm(a.bandwidth, a.duration, rate, a.center); // Checks that the band is sampled.
+    std::vector<Sample> sweep = a.shape.empty()
+                                    ? nlfm(a.bandwidth, a.duration, rate)
+                                    : nlfm(a.bandwidth, a.duration, rate, Window::parse(a.shape));
+    std::ranges::transform(sweep, lfm(0, a.duration, rate, a.center), sweep.begin(),
+                           std::multiplies());
+    return sweep;
+}
+
 std::map<std::string, WaveformKind> waveform_kinds() {
     using Arguments = const WaveformArguments&;
     const auto code = [](auto make) {
@@ -68,18 +80,10 @@ std::map<std::string, WaveformKind> waveform_kinds() {
     return {
         {"lfm",
          {sweep,
-          {},
-          [](Arguments a) { return lfm(a.bandwidth, a.duration, *a.sample_rate); },
+          {"--center"},
+          [](Arguments a) { return lfm(a.bandwidth, a.duration, *a.sample_rate, a.center); },
           true}},
-        {"nlfm",
-         {sweep,
-          {"--shape"},
-          [](Arguments a) {
-              return a.shape.empty()
-                         ? nlfm(a.bandwidth, a.duration, *a.sample_rate)
-                         : nlfm(a.bandwidth, a.duration, *a.sample_rate, Window::parse(a.shape));
-          },
-          true}},
+        {"nlfm", {sweep, {"--shape", "--center"}, centred_nlfm, true}},
         {"barker", code(barker)},
         {"frank", code(frank)},
         {"p1", code(p1)},
@@ -95,8 +99,8 @@ std::map<std::string, WaveformKind> waveform_kinds() {
         {"golay", code(golay)},
         {"file",
          {{"--reference"},
-          {},
-          [](Arguments a) { return read_reference(a.reference, a.sample_rate); },
+          {"--no-verify"},
+          [](Arguments a) { return a.reference.load(a.sample_rate, !a.no_verify); },
           std::nullopt}},
     };
 }
@@ -105,28 +109,32 @@ std::map<std::string, WaveformKind> waveform_kinds() {
 void check_kind_options(const CLI::App& command, const WaveformArguments& arguments,
                         const WaveformKind& kind) {
     std::vector<std::string> needs = kind.needs;
+    std::vector<std::string> takes = kind.takes;
     if (!arguments.spectral_window.empty()) {
         needs.emplace_back("--bandwidth");
+        takes.emplace_back("--center");
     }
     for (const std::string& name : needs) {
         if (command.count(name) == 0) {
             throw CLI::RequiredError(name);
         }
     }
-    for (const char* name : {"--bandwidth", "--duration", "--shape", "--length",
-                             "--samples-per-chip", "--root", "--reference"}) {
-        if (command.count(name) > 0 && std::ranges::count(needs, name) == 0 &&
-            std::ranges::count(kind.takes, name) == 0) {
-            throw CLI::ValidationError(
-                fmt::format("{} does not apply to {}", name, arguments.kind));
+    for (const char* name : {"--bandwidth", "--center", "--duration", "--shape", "--length",
+                             "--no-verify", "--samples-per-chip", "--root", "--reference"}) {
+        if (std::ranges::count(needs, name) + std::ranges::count(takes, name) == 0) {
+            refuse_options(command, {name}, arguments.kind);
         }
+    }
+    if (arguments.output == "-" && arguments.filter_output == "-") {
+        throw CLI::ValidationError("-o and --filter cannot both be standard output");
     }
 }
 
 double waveform_sample_rate(const WaveformArguments& arguments) {
     std::optional<double> rate = arguments.sample_rate;
-    if (!rate && !arguments.reference.empty()) {
-        rate = RecordingReader(arguments.reference).info().sample_rate;
+    if (const auto& file = arguments.reference;
+        !rate && !file.path.empty() && !file.override_rate) {
+        rate = RecordingReader(file.path, {file.format, {}, {}, false}).info().sample_rate;
     }
     if (!rate) {
         throw CLI::RequiredError("--sample-rate");
@@ -139,6 +147,10 @@ Filter design_filter(const WaveformArguments& arguments, Filter filter, double s
     if (!arguments.phases.empty()) {
         if (filter.cycle * filter.bank != 1) {
             throw std::invalid_argument("--phases needs a single pulse, and this has several");
+        }
+        if (!filter.waveform.empty()) {
+            throw std::invalid_argument("--phases needs a plain pulse, and this is a designed "
+                                        "filter; give the pulse, and design its filter again");
         }
         std::vector<double> radians = arguments.phases;
         for (double& phase : radians) {
@@ -274,7 +286,7 @@ Figure waveform_figure(const WaveformArguments& arguments, const WaveformStudy& 
         panel.y_limits = {std::clamp(quality.peak_sidelobe_db - 40, -120.0, -60.0), 3};
         return panel;
     };
-    return {arguments.reference.empty() ? arguments.kind : arguments.reference,
+    return {arguments.reference.path.empty() ? arguments.kind : arguments.reference.path,
             {pulse_panel(study), ambiguity_panel(study, arguments.pri),
              response_panel("Response", static_cast<double>(study.filter.length())),
              response_panel("Main lobe", 15 * quality.resolution)},
@@ -288,8 +300,8 @@ void run_waveform(const CLI::App& command, const WaveformArguments& arguments) {
     const double rate = waveform_sample_rate(arguments);
 
     Overwrite overwrite{arguments.force};
-    if (!arguments.reference.empty()) {
-        overwrite.inputs = recording_files(arguments.reference);
+    if (!arguments.reference.path.empty()) {
+        overwrite.inputs = recording_files(arguments.reference.path);
     }
     std::optional<PlotFile> plot;
     if (!arguments.plot.empty()) {
@@ -302,6 +314,9 @@ void run_waveform(const CLI::App& command, const WaveformArguments& arguments) {
                         rate,
                         arguments.wave_speed / 2 / rate};
     study.pulses = transmitted(study.filter);
+    if (study.pulses.cycle == 1) {
+        refuse_options(command, {"--pri"}, "a single pulse; it spaces those of a cycle");
+    }
     study.quality = measure(study.filter, kind.smooth);
     if (!arguments.filter_output.empty()) {
         if (!arguments.output.empty()) {
@@ -337,6 +352,8 @@ void add_pulse_options(CLI::App& command, WaveformArguments& a) {
         ->transform(positive(Unit::hertz));
     command.add_option("--bandwidth", a.bandwidth, "Of a sweep, and of --spectral-window")
         ->transform(quantity(Unit::hertz));
+    command.add_option("--center", a.center, "The middle of that band; by default 0")
+        ->transform(quantity(Unit::hertz));
     command.add_option("--duration", a.duration, "Of a sweep")->transform(positive(Unit::seconds));
     command.add_option("--shape", a.shape, "The spectrum of nlfm; by default taylor:5,40")
         ->type_name("WINDOW");
@@ -345,8 +362,8 @@ void add_pulse_options(CLI::App& command, WaveformArguments& a) {
         ->transform(positive(Unit::count));
     command.add_option("--root", a.root, "Of zadoff-chu; by default 1")
         ->transform(positive(Unit::count));
-    command.add_option("--reference", a.reference, "The pulse or filter, for the kind `file`")
-        ->type_name("FILE");
+    a.reference.add_file_to(command, "The pulse or filter, for the kind `file`");
+    command.add_flag("--no-verify", a.no_verify, "Ignore its checksum");
     command.add_option("--phases", a.phases, "A phase for each pulse in turn, such as 0,90,180")
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -360,9 +377,6 @@ void add_filter_options(CLI::App& command, WaveformArguments& a) {
         command.add_option("--spectral-window", a.spectral_window, "Taper it over --bandwidth")
             ->type_name("WINDOW")
             ->excludes(window);
-    command.add_option("--center", a.center, "The middle of that band; by default 0")
-        ->transform(quantity(Unit::hertz))
-        ->needs(spectral);
     auto* mismatched = command.add_flag("--mismatched", a.mismatched, "Use a least-squares filter")
                            ->excludes(window, spectral);
     command.add_option("--filter-length", a.design.length, "Its taps; by default 4 pulses' worth")
@@ -389,7 +403,8 @@ void add_waveform(CLI::App& app) {
     command->add_option("--plot", a->plot, "Draw the response and the ambiguity function")
         ->type_name("PNG");
     command->add_option("--pri", a->pri, "A cycle's pulse interval, for the ambiguity function")
-        ->transform(positive(Unit::seconds));
+        ->transform(positive(Unit::seconds))
+        ->needs("--plot");
     add_wave_speed(*command, a->wave_speed);
     command->add_flag("--json", a->json, "Report as JSON");
     add_force(*command, a->force);

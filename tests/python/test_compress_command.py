@@ -244,23 +244,17 @@ def test_a_full_disk_leaves_the_old_output():
     assert {name: Path(name).read_bytes() for name in os.listdir()} == before
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_shows_progress_and_leaves_no_output(ending):
+def test_a_killed_run_shows_progress_and_leaves_no_output():
     terminal, line = pty.openpty()
     arguments = f"pulsecomp compress - -o {OUT} --format cu8 --reference ref.npy".split()
-    with subprocess.Popen(
-        arguments,
-        stdin=subprocess.PIPE,
-        stderr=line,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=line) as process:
         os.close(line)
         process.stdin.write(bytes(4 << 20))
         assert b"MS/s" in os.read(terminal, 1000)
-        process.send_signal(ending)
+        process.kill()
         process.wait()
     os.close(terminal)
-    assert process.returncode == -ending
+    assert process.returncode == -signal.SIGKILL
     assert [name for name in os.listdir() if not name.endswith(".partial")] == ["ref.npy"]
 
 

@@ -1,0 +1,95 @@
+#include "suitability.h"
+
+#include <pulsecomp/compressor.h>
+#include <pulsecomp/design.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace pulsecomp::cli {
+namespace {
+
+constexpr double fastest_sound_card = 384e3;
+constexpr std::string_view give_the_center =
+    "give the middle of the sweep with --center, such as 12k for 8 to 16 kHz";
+
+/// Whether the recording's start shows that its two tracks are I and Q. Those tell a sweep from its
+/// mirror image in frequency, whereas a real track holds both alike.
+bool tracks_act_as_iq(const InputArguments& input, const RecordingInfo& info,
+                      std::vector<Sample> pulse) {
+    std::error_code ignored;
+    if (input.path == "-" || !is_regular_file(info.files.front(), ignored)) {
+        return false;
+    }
+    constexpr std::uint64_t most_samples = std::uint64_t{1} << 20;
+    std::vector<Sample> start(std::min(info.samples.value_or(0), most_samples) + 1);
+    RecordingReader(input.path, input.options).read(start.data(), start.size());
+    const auto strongest_echo = [&] {
+        Options options;
+        options.device.kind = Device::Kind::cpu;
+        float power = 0;
+        for (const Sample value : compress(start, pulse, options)) {
+            power = std::max(power, std::norm(value));
+        }
+        return power;
+    };
+    const float direct = strongest_echo();
+    std::ranges::transform(pulse, pulse.begin(), [](Sample tap) { return std::conj(tap); });
+    const float mirrored = strongest_echo();
+    // A radio that swaps I and Q favours the mirror image.
+    return std::max(direct, mirrored) > 4 * std::min(direct, mirrored);
+}
+
+void check_real_samples(const InputArguments& input, const RecordingInfo& info,
+                        const ReferenceArguments& arguments, const Filter& pulses) {
+    const bool centred_on_zero = arguments.bandwidth && arguments.center == 0;
+    if (centred_on_zero && info.datatype.starts_with('r')) {
+        throw std::invalid_argument(
+            fmt::format("{} is real-valued, so its sweep cannot be centred on 0 Hz; {}", info.name,
+                        give_the_center));
+    }
+    if (!info.iq_assumed || !info.sample_rate || *info.sample_rate > fastest_sound_card) {
+        return;
+    }
+    const auto length = static_cast<std::ptrdiff_t>(pulses.length());
+    if (tracks_act_as_iq(input, info, {pulses.taps.begin(), pulses.taps.begin() + length})) {
+        return;
+    }
+    if (centred_on_zero) {
+        throw std::invalid_argument(fmt::format(
+            "{} could be I and Q, or two real channels as a sound card records them. For I and Q "
+            "pass --channels 1. Otherwise pass --channels 2, and {}",
+            info.name, give_the_center));
+    }
+    warn(fmt::format("{} is read as I and Q, as --channels 1 would confirm; if it is two real "
+                     "channels, as a sound card records them, pass --channels 2",
+                     info.name));
+}
+
+/// No echo fits in a pulse that is shorter than the reference, so the other axis must be time.
+void check_axis_order(const RecordingInfo& info, std::size_t reference_length) {
+    const auto& shape = info.shape;
+    if (info.samples_per_pulse && shape.size() > 1 && shape.back() < reference_length &&
+        shape[shape.size() - 2] >= reference_length) {
+        throw std::invalid_argument(fmt::format(
+            "{} reads as {} pulses of {} samples, but the reference has {}. Pulses are rows in "
+            ".npy and columns in .mat, so transpose it; or if it is right, pass "
+            "--samples-per-pulse {}",
+            info.name, shape[shape.size() - 2], shape.back(), reference_length, shape.back()));
+    }
+}
+
+} // namespace
+
+void check_suitability(const InputArguments& input, const RecordingInfo& info,
+                       const ReferenceArguments& arguments, const Filter& reference,
+                       const PulseArguments& framing) {
+    const Filter pulses = transmitted(reference);
+    check_real_samples(input, info, arguments, pulses);
+    if (!framing.samples_per_pulse) {
+        check_axis_order(info, pulses.length());
+    }
+}
+
+} // namespace pulsecomp::cli
