@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view name_the_columns = "name the columns in a first line, such as 'i,q'";
 
-enum class Role { real, imaginary, index, unknown };
+enum class Role { real, imaginary, index, remarks, unknown };
 
 Role role_of(std::string_view name) {
     static const std::set<std::string> real = {"i", "re", "real", "inphase", "in"};
@@ -54,6 +54,7 @@ class SampleTable {
 public:
     explicit SampleTable(std::string_view text) : table_(split_table(text)) {
         take_pandas_header();
+        pass_over_units();
         const auto any_has = [&](char c) {
             return std::ranges::any_of(table_.cells, [c](std::string_view cell) {
                 return cell.find(c) != std::string_view::npos;
@@ -113,6 +114,29 @@ private:
                                table_.cells.begin() + static_cast<std::ptrdiff_t>(table_.columns));
             table_.lines.erase(table_.lines.begin());
         }
+    }
+
+    /// An instrument may put a row such as "s,V" or "(ms),(mV)" under its columns' names.
+    void pass_over_units() {
+        const auto is_unit = [](std::string_view cell) {
+            return role_of(cell) == Role::unknown && (cell.size() <= 2 || cell.starts_with('('));
+        };
+        const auto is_known = [](std::string_view name) { return role_of(name) != Role::unknown; };
+        if (table_.above_names.size() == table_.columns &&
+            std::ranges::all_of(table_.names, is_unit) &&
+            std::ranges::any_of(table_.above_names, is_known)) {
+            table_.names = table_.above_names;
+        }
+    }
+
+    /// Whether no cell of the column so much as begins with a number.
+    bool holds_remarks(std::size_t column) const {
+        for (std::size_t row = 0; row < table_.rows(); ++row) {
+            if (parse_leading_number(table_.at(row, column))) {
+                return false;
+            }
+        }
+        return true;
     }
 
     void refuse_grouped_thousands(char mark) const {
@@ -198,7 +222,11 @@ private:
     /// The column of samples, or those of their real and imaginary parts, if the names tell.
     std::vector<std::size_t> named_columns() const {
         std::vector<Role> roles;
-        std::ranges::transform(table_.names, std::back_inserter(roles), role_of);
+        for (const std::string_view name : table_.names) {
+            const Role role = role_of(name);
+            roles.push_back(role == Role::unknown && holds_remarks(roles.size()) ? Role::remarks
+                                                                                 : role);
+        }
         const auto count = [&](Role role) { return std::ranges::count(roles, role); };
         const auto find = [&](Role role) {
             return static_cast<std::size_t>(std::ranges::find(roles, role) - roles.begin());
@@ -222,6 +250,12 @@ private:
             };
             if (has(Role::real) && has(Role::imaginary) && !parse_cell(0, 0).complex) {
                 refuse(0, table_.at(0, 0), "is one value, but the header names both I and Q");
+            }
+            if (!table_.names.empty() && !table_.names[0].empty() &&
+                role_of(table_.names[0]) == Role::index && first_column_counts()) {
+                throw RecordingError(fmt::format(
+                    "its only column of numbers, {}, is an index or time, and not samples",
+                    excerpt(table_.names[0])));
             }
             return {0};
         }

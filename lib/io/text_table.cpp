@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace pulsecomp::io {
 namespace {
@@ -140,7 +141,7 @@ void drop_empty_columns(TextTable& table) {
     for (std::size_t i = 0; i < table.cells.size(); ++i) {
         used[i % table.columns] = used[i % table.columns] || !table.cells[i].empty();
     }
-    for (auto* const cells : {&table.cells, &table.names}) {
+    for (auto* const cells : {&table.cells, &table.names, &table.above_names}) {
         if (cells->size() % table.columns == 0) {
             std::size_t kept = 0;
             for (std::size_t i = 0; i < cells->size(); ++i) {
@@ -159,11 +160,12 @@ TextTable split_table(std::string_view text) {
     TextTable table;
     table.delimiter = find_delimiter(text);
     std::string_view heading;
+    std::string_view above_heading;
     for_each_line(text, [&](std::string_view line, std::size_t number) {
         if (table.lines.empty() && !is_data(line)) {
             // NumPy's savetxt writes its header as a comment.
             line.remove_prefix(std::min(line.size(), line.find_first_not_of("#% ")));
-            heading = line;
+            above_heading = std::exchange(heading, line);
         } else if (!is_comment(line)) {
             std::size_t width = split_line(line, table.delimiter, table.cells);
             // Cells at a line's end may be empty, so long as their delimiters are there.
@@ -187,6 +189,7 @@ TextTable split_table(std::string_view text) {
         throw RecordingError("it holds no numbers");
     }
     split_line(heading, table.delimiter, table.names);
+    split_line(above_heading, table.delimiter, table.above_names);
     drop_empty_columns(table);
     return table;
 }
