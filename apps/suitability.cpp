@@ -11,8 +11,6 @@ namespace pulsecomp::cli {
 namespace {
 
 constexpr double fastest_sound_card = 384e3;
-constexpr std::string_view give_the_center =
-    "give the middle of the sweep with --center, such as 12k for 8 to 16 kHz";
 
 /// Whether the recording's start shows that its two tracks are I and Q. Those tell a sweep from its
 /// mirror image in frequency, whereas a real track holds both alike.
@@ -41,19 +39,38 @@ bool tracks_act_as_iq(const InputArguments& input, const RecordingInfo& info,
     return std::max(direct, mirrored) > 4 * std::min(direct, mirrored);
 }
 
+/// Whether the pulse's frequency moves steadily from one side of 0 Hz to as far on the other.
+bool sweeps_about_zero(const std::vector<Sample>& pulse) {
+    constexpr std::size_t fewest_points = 8;
+    std::vector<float> frequencies;
+    for (std::size_t n = 1; n < pulse.size(); n += pulse.size() / 256 + 1) {
+        if (const Sample turn = pulse[n] * std::conj(pulse[n - 1]); turn != Sample()) {
+            frequencies.push_back(std::arg(turn));
+        }
+    }
+    if (frequencies.size() < fewest_points) {
+        return false;
+    }
+    const float span = frequencies.back() - frequencies.front();
+    const auto stalls = [span](float from, float to) { return !((to - from) * span > 0); };
+    return std::ranges::adjacent_find(frequencies, stalls) == frequencies.end() &&
+           std::abs(frequencies.back() + frequencies.front()) < 0.25F * std::abs(span);
+}
+
 void check_real_samples(const InputArguments& input, const RecordingInfo& info,
-                        const ReferenceArguments& arguments, const Filter& pulses) {
-    const bool centred_on_zero = arguments.bandwidth && arguments.center == 0;
+                        const ReferenceArguments& arguments, const std::vector<Sample>& pulse) {
+    const bool centred_on_zero =
+        arguments.bandwidth ? arguments.center == 0 : sweeps_about_zero(pulse);
+    const std::string give_the_center = fmt::format(
+        "{} with --center, such as 12k for 8 to 16 kHz",
+        arguments.bandwidth ? "give the middle of the sweep" : "make the reference again");
     if (centred_on_zero && info.datatype.starts_with('r')) {
         throw std::invalid_argument(
             fmt::format("{} is real-valued, so its sweep cannot be centred on 0 Hz; {}", info.name,
                         give_the_center));
     }
-    if (!info.iq_assumed || !info.sample_rate || *info.sample_rate > fastest_sound_card) {
-        return;
-    }
-    const auto length = static_cast<std::ptrdiff_t>(pulses.length());
-    if (tracks_act_as_iq(input, info, {pulses.taps.begin(), pulses.taps.begin() + length})) {
+    if (!info.iq_assumed || !info.sample_rate || *info.sample_rate > fastest_sound_card ||
+        tracks_act_as_iq(input, info, pulse)) {
         return;
     }
     if (centred_on_zero) {
@@ -86,7 +103,9 @@ void check_suitability(const InputArguments& input, const RecordingInfo& info,
                        const ReferenceArguments& arguments, const Filter& reference,
                        const PulseArguments& framing) {
     const Filter pulses = transmitted(reference);
-    check_real_samples(input, info, arguments, pulses);
+    const auto first = pulses.taps.begin();
+    check_real_samples(input, info, arguments,
+                       {first, first + static_cast<std::ptrdiff_t>(pulses.length())});
     if (!framing.samples_per_pulse) {
         check_axis_order(info, pulses.length());
     }

@@ -37,9 +37,9 @@ void scale_values(const std::byte* in, std::size_t count, float* out) {
 
 void scale_24_bits(const std::byte* in, std::size_t count, float* out) {
     for (std::size_t i = 0; i < count; ++i, in += 3) {
-        const auto byte = [in](int n) { return std::to_integer<std::uint32_t>(in[n]); };
-        const auto value = static_cast<std::int32_t>(byte(0) << 8 | byte(1) << 16 | byte(2) << 24);
-        out[i] = static_cast<float>(value) * 0x1p-31F;
+        std::int16_t high = 0;
+        std::memcpy(&high, in + 1, sizeof high);
+        out[i] = static_cast<float>(high * 256 + std::to_integer<int>(in[0])) * 0x1p-23F;
     }
 }
 

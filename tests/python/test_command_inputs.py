@@ -47,6 +47,19 @@ def test_real_samples_need_a_center(name, subcommand):
     assert delay == pytest.approx(700, abs=0.05)
 
 
+@pytest.mark.parametrize("kind", ["lfm", "nlfm"])
+def test_a_sweep_from_a_file_needs_its_center_too(kind):
+    make = f"waveform {kind} {SWEEP} --sample-rate 48k --force -o"
+    run(f"{make} centred.npy")
+    run(f"{make} ping.npy --center 12k")
+    np.save("real.npy", ping := np.load("ping.npy").real)
+    np.save("rx.npy", echo(700, ping))
+    assert "--center" in run("compress rx.npy --reference centred.npy -o y.npy", 1).stderr
+    for name, peak in [("ping.npy", 0.5), ("real.npy", 1)]:
+        run(f"compress rx.npy --reference {name} -o y.npy --force")
+        assert np.load("y.npy")[700] == pytest.approx(peak, abs=0.01)
+
+
 def test_the_center_is_recorded_for_readers_of_version_1():
     write_sigmf("a", echo(700, PING.conj()), sample_rate=48e3)
     run("compress a --bandwidth -8k --duration 10ms --center -12k -o y.sigmf-meta")

@@ -116,6 +116,11 @@ def test_padding_is_no_sample(deliver, odd):
     assert_array_equal(read(deliver(header + b"\xc0\0\x80\0" + NOTES)).samples, [0.5, -1, 0])
 
 
+def test_24_bits_keep_their_lowest():
+    content = wav_header(6, bits=24) + bytes([1, 0, 0, 255, 255, 255])
+    assert_array_equal(read(stored(content)).samples, [(1 - 1j) / 2**23])
+
+
 def test_companded_samples_are_decoded():
     path = stored(wav_header(2, tracks=1, bits=8, coding=7) + b"\x80\xff")
     assert_array_equal(read(path).samples, [32124 / 32768, 0])
