@@ -5,6 +5,7 @@ endfunction()
 
 if(ENABLE_GNURADIO)
   add_benchmark(flowgraph blocks gnuradio::gnuradio-blocks gnuradio::gnuradio-filter)
+  add_benchmark(bursts blocks)
 endif()
 
 if(ENABLE_CUDA)

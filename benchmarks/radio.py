@@ -1,12 +1,17 @@
 """Times the framer and the source beside `blocks.copy`, then simulator, framer and compressor.
 
-    python3 benchmarks/radio.py [--device auto] [--seconds 0.5]
+    python3 benchmarks/radio.py [--device auto] [--seconds 0.5] [--bursts-only]
 
-Targets: 80% of `blocks.copy`'s rate, and 200 MS/s for the chain on a GPU host.
+It first times the source's bursts into a stand-in for UHD's sink, which is `bench_bursts`.
+
+Targets: 50,000 of the USRP example's bursts a second, 80% of `blocks.copy`'s rate, and 200 MS/s for
+the chain on a GPU host.
 """
 
 import argparse
+import shutil
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
@@ -41,6 +46,18 @@ def rate_of(make: Callable[[], Chain], seconds: float) -> float:
     return statistics.median(rates)
 
 
+def print_burst_rates(seconds: float) -> None:
+    """Each is the median of three runs. The USRP example's bursts have 264 samples."""
+    program = shutil.which("bench_bursts")
+    if not program:
+        raise SystemExit("bench_bursts is not on the PATH: build with -DENABLE_BENCHMARKS=ON")
+    print(f"{'Into a sink that handles tags as UHD does':52} {'Bursts/s':>8}")
+    for length in (13, 64, 264, 4096):
+        command = [program, str(length), str(seconds)]
+        rate = statistics.median(float(subprocess.check_output(command)) for _ in range(3))
+        print(f"{f'pulse_source, bursts of {length}':54} {rate:6.0f}")
+
+
 def copy(ring: int | None) -> Chain:
     chain = [blocks.null_source(8), blocks.copy(8)]
     for block in chain if ring else ():
@@ -62,9 +79,10 @@ def radar(stages: int, sync: Any = "time", device: str = "auto", **scene: Any) -
     pri = 8192 / RATE
     targets = [(1500 * METRES_PER_BIN, 0, 0.3), (2000, 250, 0.1), (4000, -30, 0.03)]
     scene |= {"leakage": 1, "clutter": 0.003, "noise": 0.1, "overflow_rate": 20}
+    leakage = CHIRP if sync == "direct_path" else None
     makers = [
         partial(pulsecomp.echo_simulator, CHIRP, RATE, pri, targets, **scene),
-        partial(pulsecomp.pulse_framer, RATE, pri, 8192, sync, "drop", reference=CHIRP),
+        partial(pulsecomp.pulse_framer, RATE, pri, 8192, sync, "drop", reference=leakage),
         partial(pulsecomp.pulse_compressor, CHIRP, 8192, device=device, on_fault="stop"),
     ]
     return [make() for make in makers[:stages]]
@@ -86,12 +104,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seconds", type=float, default=0.5, help="for each run")
+    parser.add_argument("--bursts-only", action="store_true")
     arguments = parser.parse_args()
-    measure = partial(rate_of, seconds=arguments.seconds)
+    print_burst_rates(arguments.seconds)
+    if arguments.bursts_only:
+        return
 
+    measure = partial(rate_of, seconds=arguments.seconds)
     stock = measure(partial(copy, None))
     best = max(stock, *(measure(partial(copy, 1 << bits)) for bits in (16, 18, 20)))
-    print(f"{'':54} {'MS/s':>6} {'of copy':>8} {'of copy at its best rings':>26}")
+    print(f"\n{'':54} {'MS/s':>6} {'of copy':>8} {'of copy at its best rings':>26}")
     cases: dict[str, Callable[[], Chain]] = {}
     for interval, length in ((256, 256), (1000, 1000), (8192.5, 8192), (200_000, 200_000)):
         cases[f"pulse_framer, {length} samples of each {interval}"] = partial(

@@ -6,6 +6,9 @@
 
 #include <gnuradio/io_signature.h>
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -23,7 +26,18 @@ public:
         if (!train_.options().length_tag.empty()) {
             length_key_ = pmt::intern(train_.options().length_tag);
         }
-        enlarge_output_rings(*this, 1, sizeof(gr_complex));
+        if (train_.options().mode == ::pulsecomp::Transmit::continuous) {
+            enlarge_output_rings(*this, 1, sizeof(gr_complex));
+        }
+    }
+
+    /// The scheduler calls this before it makes the ring, whose size the user may have chosen.
+    bool check_topology(int /*ninputs*/, int /*noutputs*/) override {
+        if (min_output_buffer(0) <= 0 && max_output_buffer(0) <= 0) {
+            const std::lock_guard lock(mutex_);
+            size_ring_for_bursts(train_.length());
+        }
+        return true;
     }
 
     void set_reference(const ::pulsecomp::Filter& reference) override {
@@ -72,6 +86,24 @@ public:
     }
 
 private:
+    /// UHD's sink copies and sorts every tag in its ring for each burst that it sends, so its rate
+    /// falls in proportion to the bursts that wait there.
+    void size_ring_for_bursts(std::size_t length) {
+        constexpr std::size_t waiting_bursts = 10;
+        constexpr std::size_t stock_ring_bytes = 1 << 16;
+        const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+        const std::size_t wanted =
+            std::min(waiting_bursts * length * sizeof(gr_complex), radio_ring_bytes);
+        const std::size_t bytes = std::max(wanted / page * page, page);
+        // The scheduler only lowers its stock size to a maximum, and only raises it to a minimum.
+        const auto items = static_cast<long>(bytes / sizeof(gr_complex));
+        if (bytes < stock_ring_bytes) {
+            set_max_output_buffer(0, items);
+        } else {
+            set_min_output_buffer(0, items);
+        }
+    }
+
     mutable std::mutex mutex_;
     PulseTrain train_;
     pmt::pmt_t length_key_;

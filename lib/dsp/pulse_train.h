@@ -46,6 +46,8 @@ public:
 
     const SourceOptions& options() const { return options_; }
     std::uint64_t pulses() const { return begun_; }
+    /// The samples in the next pulse.
+    std::size_t length() const { return next_pulses_ ? next_pulses_->length() : pulses_.length(); }
 
 private:
     void begin_pulse(std::size_t offset);

@@ -3,8 +3,9 @@ import pytest
 
 pytest.importorskip("gnuradio.gr")
 
-from gnuradio import pulsecomp
-from radio_rig import capture, stamp, stream
+import pmt
+from gnuradio import gr, pulsecomp
+from radio_rig import capture, run, stamp, stream
 
 RATE = 1e6
 CHIRP = pulsecomp.lfm(0.5e6, 50e-6, RATE)
@@ -39,6 +40,48 @@ def test_bursts_carry_the_tags_of_uhds_sink():
     assert list(out.tags("tx_sob")) == [0, 50, 100]
     assert list(out.tags("tx_eob")) == [49, 99, 149]
     assert out.tags("packet_len") == {0: 50, 50: 50, 100: 50}
+
+
+class BurstSink(gr.sync_block):
+    """Takes one burst at a time, as UHD's sink does, and notes how many were waiting."""
+
+    def __init__(self, length):
+        gr.sync_block.__init__(self, "BurstSink", [np.complex64], None)
+        self.length, self.most_waiting, self.items = length, 0, 0
+
+    def work(self, inputs, _):
+        waiting = self.get_tags_in_window(0, 0, len(inputs[0]), pmt.intern("tx_time"))
+        self.most_waiting = max(self.most_waiting, len(waiting))
+        taken = min(self.length, len(inputs[0]))
+        self.items += taken
+        return taken
+
+
+def bursts_that_wait(source, length):
+    sink, graph = BurstSink(length), gr.top_block()
+    graph.connect(source, sink)
+    run(graph)
+    assert sink.items == source.pulses() * length > 0
+    return sink.most_waiting
+
+
+@pytest.mark.parametrize(("length", "most"), [(13, 40), (64, 10), (264, 10), (5000, 10)])
+def test_few_bursts_wait_for_a_sink_that_copies_all_their_tags(length, most):
+    source = pulsecomp.pulse_source([1], 20e6, 1e-3, "burst", pulses=200, length_tag="packet_len")
+    source.set_reference(np.ones(length))
+    assert bursts_that_wait(source, length) <= most
+
+
+def test_the_users_ring_size_holds_for_bursts():
+    source = pulsecomp.pulse_source(np.ones(264), 20e6, 1e-3, "burst", pulses=200)
+    source.set_min_output_buffer(0, 1 << 16)
+    assert bursts_that_wait(source, 264) > 100
+
+
+def test_continuous_mode_keeps_its_large_ring():
+    source = pulsecomp.pulse_source(CHIRP, RATE, 1e-3, pulses=1)
+    capture(source)
+    assert source.max_output_buffer(0) == 262_144
 
 
 def test_the_framer_agrees_on_every_pulse_of_a_cycle():
