@@ -29,7 +29,12 @@ parameters:
   dtype: real
   default: '0'
   hide: ${ 'none' if overflow_rate else 'part' }
-- {id: overflow_length, label: Longest Overflow (s), category: Radio, dtype: raw, default: None, hide: part}
+- id: overflow_length
+  label: Longest Overflow (s)
+  category: Radio
+  dtype: raw
+  default: None
+  hide: ${ 'part' if overflow_rate else 'all' }
 - {id: overflows, label: Listed Overflows, category: Radio, dtype: raw, default: '[]', hide: part}
 - {id: seed, label: Seed, category: Radio, dtype: int, default: '0', hide: part}
 
@@ -51,7 +56,8 @@ templates:
         center_frequency=${center_frequency}, wave_speed=${wave_speed},
         pulses=round(${pulses}) or None, channels=${channels}, delay=${delay},
         start_time=${start_time}, epoch=${epoch}, timestamps=${timestamps},
-        overflow_rate=${overflow_rate}, overflow_length=${overflow_length},
+        overflow_rate=${overflow_rate},
+        overflow_length=(${overflow_length}) if (${overflow_rate}) else None,
         overflows=${overflows}, seed=${seed})
 
 documentation: |-

@@ -46,7 +46,7 @@ struct Scene {
     std::vector<Overflow> overflows;
     /// The mean number of random overflows in each second's worth of output.
     double overflow_rate = 0;
-    /// Seconds that a random overflow loses at most. Unset: two intervals.
+    /// Seconds that a random overflow loses at most; it needs overflow_rate. Unset: two intervals.
     std::optional<double> overflow_length;
     /// Each has the same echoes and its own noise.
     std::size_t channels = 1;

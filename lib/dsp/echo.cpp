@@ -39,11 +39,41 @@ const DelayTaps& delay_filter(int step) {
     return bank[step];
 }
 
+/// The value of `pulse` at `position`, which may lie between its samples.
+Sample value_at(std::span<const Sample> pulse, double position) {
+    const std::int64_t steps = std::llround(position * delay_steps);
+    const std::int64_t next = (steps + delay_steps - 1) / delay_steps;
+    const DelayTaps& taps = delay_filter(static_cast<int>(next * delay_steps - steps));
+    Sample sum;
+    for (int tap = 0; tap < delay_taps; ++tap) {
+        const std::int64_t n = next + taps_before - tap;
+        sum += n >= 0 && n < std::ssize(pulse) ? taps[tap] * pulse[n] : Sample{};
+    }
+    return sum;
+}
+
+/// `pulses` as they arrive over a path whose delay loses `closing` in each sample.
+Filter time_scaled(Filter pulses, double closing) {
+    const std::size_t sent = pulses.length();
+    if (std::abs(closing) * static_cast<double>(sent) * delay_steps < 0.5) {
+        return pulses;
+    }
+    const auto length =
+        static_cast<std::size_t>(std::ceil(static_cast<double>(sent) * (1 - closing)));
+    std::vector<Sample> scaled(pulses.cycle * length);
+    for (std::size_t n = 0; n < scaled.size(); ++n) {
+        scaled[n] = value_at(std::span(pulses.taps).subspan(n / length * sent, sent),
+                             static_cast<double>(n % length) / (1 - closing));
+    }
+    pulses.taps = std::move(scaled);
+    return pulses;
+}
+
 } // namespace
 
 Echo::Echo(Filter pulses, const PulseGrid& grid, Path path)
-    : pulses_(std::move(pulses)), grid_(grid), path_(path), delayed_(pulses_.cycle),
-      padded_(pulses_.length() + 2 * std::size_t{delay_taps - 1}) {
+    : pulses_(time_scaled(std::move(pulses), path.closing)), grid_(grid), path_(path),
+      delayed_(pulses_.cycle), padded_(pulses_.length() + 2 * std::size_t{delay_taps - 1}) {
     if (path.doppler != 0) {
         for (std::size_t n = 0; n < pulses_.taps.size(); ++n) {
             pulses_.taps[n] *=

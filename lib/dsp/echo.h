@@ -11,8 +11,8 @@
 
 namespace pulsecomp {
 
-/// One path from transmitter to receiver, whose delay changes evenly. It stays still during each
-/// pulse except for its phase, which is the usual narrowband model.
+/// One path from transmitter to receiver, whose delay changes evenly. That shifts each pulse in
+/// frequency, and squeezes or stretches it in time.
 class Echo {
 public:
     /// Delays are in samples, and `origin` is a sample on the radio's clock.

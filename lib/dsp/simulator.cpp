@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
@@ -34,6 +35,10 @@ void check_scene(const Scene& scene, double sample_rate) {
     check_between("delay", scene.delay, 0, longest);
     check_between("overflow_rate", scene.overflow_rate, 0, sample_rate);
     check_between("overflow_length", scene.overflow_length.value_or(0), 0, longest);
+    if (scene.overflow_length && scene.overflow_rate == 0) {
+        throw std::invalid_argument("overflow_length bounds only the random overflows: give "
+                                    "overflow_rate too, or leave it out");
+    }
     for (const Overflow& overflow : scene.overflows) {
         check_between("an overflow's lost samples", static_cast<double>(overflow.lost), 0, 1e15);
     }

@@ -33,7 +33,8 @@ def test_echoes_match_a_float64_model(start):
         doppler = np.exp(2j * np.pi * (2 * velocity / C * 2e7) * t / RATE)
         for sent in range(-3000 if start else 0, 8000, 1000):
             delay = 3.25 + (metres - velocity * sent / RATE) / METRES
-            expected += amplitude * doppler * smooth_pulse(t - sent - delay)
+            scale = 1 - 2 * velocity / C
+            expected += amplitude * doppler * smooth_pulse((t - sent - delay) / scale)
     np.testing.assert_allclose(out.data, expected, atol=5e-4)
 
 
@@ -44,6 +45,16 @@ def test_a_closing_target_has_positive_doppler_in_sonar_too():
     assert list(abs(compressed).argmax(axis=1)) == [200, 198, 196]
     turn = np.angle(compressed[1, 198] / compressed[0, 200]) / (2 * np.pi)
     assert turn / PRI == pytest.approx(100, rel=0.01)
+
+
+@pytest.mark.parametrize("velocity", [30, -30])
+def test_a_fast_targets_echo_is_squeezed_or_stretched(velocity):
+    pulses = smooth_pulse(np.arange(100)) * [[1], [-1j]]
+    scene = {"wave_speed": 1500, "center_frequency": 0, "pulses": 2}
+    out = simulate((0.15, velocity), reference=pulsecomp.cycle(pulses), **scene)
+    sent_at = (np.arange(2000) - 200) / (1 - 2 * velocity / 1500)
+    expected = smooth_pulse(sent_at) - 1j * smooth_pulse(sent_at - 1000)
+    np.testing.assert_allclose(out.data, expected, atol=1e-3)
 
 
 def test_a_target_ends_at_range_zero():
@@ -112,6 +123,7 @@ def test_without_timestamps_there_are_no_tags():
         ([], {"overflows": (100, 5)}, TypeError, "overflows is a list"),
         ([], {"noise": -1}, ValueError, "noise"),
         ([], {"noise": "loud"}, TypeError, "noise"),
+        ([], {"overflow_length": 1e-3}, ValueError, "overflow_rate"),
         ([], {"channels": 1000}, ValueError, "channels"),
     ],
 )
