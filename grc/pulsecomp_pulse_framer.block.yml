@@ -83,7 +83,7 @@ documentation: |-
 
   Sync says where pulses begin.
   Radio time: pulse n at Epoch + n * PRI on the radio's clock. It needs rx_time tags, and a transmitter on the same grid (Pulse Source into a USRP).
-  Tag: at each tag of that name, for bursts.
+  Tag: at each tag of that name, for bursts. rx_time serves only if every burst has one, which UHD does not promise; the block stops when it finds otherwise.
   Count: every PRI from the first sample.
   Direct path: at the transmit leakage, for radios that cannot time their transmission (Pluto, Soapy).
 

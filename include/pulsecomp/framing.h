@@ -27,13 +27,13 @@ struct FramerOptions {
     OnGap on_gap = OnGap::zero;
     /// Seconds from a pulse's transmission to the first sample kept. Rounded to whole samples.
     double start_delay = 0;
-    /// The radio time of pulse 0.
+    /// The radio time of pulse 0. It needs timestamps, and Sync::count takes none.
     double epoch = 0;
     /// Seconds of the longest gap that is filled. Unset: one second, or 16 intervals if longer.
     std::optional<double> max_gap;
-    /// For Sync::tag, the tag's name.
+    /// Only for Sync::tag: the tag's name.
     std::string tag;
-    /// For Sync::direct_path, the transmitted pulse.
+    /// Only for Sync::direct_path: the transmitted pulse.
     std::vector<Sample> reference;
     InputFormat input_format = InputFormat::cf32;
     std::size_t channels = 1;

@@ -60,7 +60,10 @@ public:
             const std::lock_guard lock(mutex_);
             stats_.error.clear();
         }
-        guarded([this] { framer_.restart(); });
+        guarded([this] {
+            framer_.restart();
+            check_radio();
+        });
         return true;
     }
 
@@ -115,6 +118,18 @@ private:
                 const std::lock_guard lock(mutex_);
                 stats_.error = error.what();
             }
+        }
+    }
+
+    /// A Soapy device's timestamps look like a USRP's, but say nothing of when its pulses leave.
+    /// An epoch shows that the user knows that by other means.
+    void check_radio() {
+        const ::pulsecomp::FramerOptions& options = framer_.options();
+        if (options.sync == ::pulsecomp::Sync::time && options.epoch == 0 && fed_by_soapy(*this)) {
+            throw std::runtime_error(
+                "sync='time' cannot place the pulses of a Soapy device, since GNU Radio's Soapy "
+                "sink does not time them and a driver may lose samples without saying so. Use "
+                "sync='direct_path', or give the epoch of a transmitter that is timed otherwise");
         }
     }
 

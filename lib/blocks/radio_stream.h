@@ -3,10 +3,15 @@
 #include "dsp/pulse_grid.h"
 
 #include <gnuradio/block.h>
+#include <gnuradio/block_detail.h>
+#include <gnuradio/buffer.h>
+#include <gnuradio/buffer_reader.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <stdexcept>
+#include <string_view>
+#include <typeinfo>
 
 /// What the blocks on the radio's side of the compressor share.
 namespace gr::pulsecomp {
@@ -19,6 +24,16 @@ inline void enlarge_output_rings(gr::block& block, std::size_t ports, std::size_
     for (std::size_t port = 0; port < ports; ++port) {
         block.set_min_output_buffer(static_cast<int>(port), items);
     }
+}
+
+/// Whether the first input of a running block leads back to GNU Radio's Soapy source. Only that
+/// block's type tells, and asking for the type's name saves linking with gr-soapy.
+inline bool fed_by_soapy(const gr::block& block) {
+    const gr::block* source = &block;
+    while (source->detail()->ninputs() > 0) { // The scheduler allows streams no loops.
+        source = source->detail()->input(0)->buffer()->link().get();
+    }
+    return std::string_view(typeid(*source).name()).find("2gr5soapy") != std::string_view::npos;
 }
 
 inline pmt::pmt_t time_tag(::pulsecomp::RadioTime time) {

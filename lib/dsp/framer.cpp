@@ -26,6 +26,14 @@ void check_framer_options(const FramerOptions& options) {
     if (options.sync == Sync::direct_path && options.reference.empty()) {
         throw std::invalid_argument("sync='direct_path' needs reference=, the transmitted pulse");
     }
+    if (options.sync != Sync::direct_path && !options.reference.empty()) {
+        throw std::invalid_argument("reference= serves only to find the transmit leakage: give "
+                                    "sync='direct_path' too, or leave it out");
+    }
+    if (options.sync == Sync::count && options.epoch != 0) {
+        throw std::invalid_argument("sync='count' puts pulse 0 at the first sample, so it takes no "
+                                    "epoch: use sync='time', or start_delay to move the window");
+    }
 }
 
 } // namespace
@@ -55,7 +63,7 @@ Framer::Framer(double sample_rate, double pri, std::size_t samples_per_pulse, Fr
 }
 
 void Framer::set_rate(double sample_rate) {
-    grid_ = PulseGrid(sample_rate, pri_, options_.sync == Sync::count ? 0 : options_.epoch);
+    grid_ = PulseGrid(sample_rate, pri_, options_.epoch);
     grid_.check_fits("samples_per_pulse", samples_per_pulse_);
     delay_ = grid_.locate(RadioTime::from("start_delay", options_.start_delay)).sample;
     const double max_gap = options_.max_gap.value_or(
@@ -65,6 +73,9 @@ void Framer::set_rate(double sample_rate) {
         grid_.check_fits("the reference", options_.reference.size());
         direct_path_.emplace(options_.reference, grid_.interval(), options_.input_format);
     }
+    if (options_.tag == "rx_time") {
+        burst_stamps_.emplace(grid_.interval(), delay_ + samples_per_pulse_);
+    }
     stats_.sample_rate = sample_rate;
     judged_until_ = item_;
     slipping_ = slipped_ = false;
@@ -73,7 +84,7 @@ void Framer::set_rate(double sample_rate) {
 void Framer::restart() {
     events_.clear();
     item_ = last_pulse_item_ = gap_ = missing_ = filled_ = 0;
-    clock_offset_ = 0;
+    clock_offset_ = guessed_ = 0;
     residual_ = 0;
     needed_ = 1;
     timed_ = last_begun_stamped_ = between_bursts_ = false;
@@ -119,6 +130,9 @@ std::size_t Framer::process(std::span<const void* const> in, std::size_t availab
             std::uint64_t stop = direct_path_ ? std::min(end, judged_until_) : end;
             stop = events_.empty() ? stop : std::min(stop, events_.front().item);
             item_ += advance(slipping_ ? in.first(0) : in, used, stop - item_);
+            if (burst_stamps_) {
+                burst_stamps_->check_length(item_);
+            }
         }
     }
     stats_.samples += item_ - first;
@@ -147,6 +161,13 @@ bool Framer::stamped_within(std::uint64_t items) const {
     return stamp != events_.end() && stamp->item <= item_ + items;
 }
 
+bool Framer::marked_here() const {
+    const auto next = std::ranges::find_if(events_, [this](const StreamEvent& event) {
+        return event.item > item_ || event.kind == StreamEvent::Kind::start;
+    });
+    return next != events_.end() && next->item == item_;
+}
+
 void Framer::apply(const StreamEvent& event) {
     switch (event.kind) {
     case StreamEvent::Kind::repeat: apply_repeat(); break;
@@ -168,7 +189,8 @@ void Framer::apply_rate(double sample_rate) {
     const double ratio = sample_rate / grid_.sample_rate();
     if (std::abs(ratio - 1) < 1e-12) {
         // A Soapy device without a clock repeats its rate after an overflow, and says no more.
-        if (options_.sync == Sync::count && item_ > 0 && !timed_ && !stamped_within(0)) {
+        if (item_ > 0 && !timed_ && !stamped_within(0) && !marked_here() &&
+            (options_.sync == Sync::count || last_begun_)) {
             break_reason_ = "unknown loss";
         }
         return;
@@ -183,6 +205,7 @@ void Framer::apply_rate(double sample_rate) {
         options_.sync == Sync::time ? clock : std::llround(static_cast<double>(position_) * ratio);
     clock_offset_ = clock - position;
     residual_ = 0;
+    guessed_ = 0;
     if (last_begun_) {
         last_begun_->sent = std::llround(static_cast<double>(last_begun_->sent) * ratio);
     }
@@ -191,9 +214,6 @@ void Framer::apply_rate(double sample_rate) {
 
 void Framer::apply_time(RadioTime time) {
     const auto [sample, residual] = grid_.locate(time);
-    const bool starts_pulse = !events_.empty() && events_.front().item == item_ &&
-                              events_.front().kind == StreamEvent::Kind::start;
-    between_bursts_ = starts_pulse && last_begun_stamped_;
     stamp_item_ = item_;
 
     // A receiver may sample midway between two grid samples, where rounding each stamp on its own
@@ -202,7 +222,8 @@ void Framer::apply_time(RadioTime time) {
     if (std::abs(residual - static_cast<double>(slip)) > 0.75) {
         slip = 0;
     }
-    const std::int64_t jump = sample + slip - (position_ + clock_offset_);
+    const std::int64_t jump = settle_guess(sample + slip - (position_ + clock_offset_));
+    between_bursts_ = stamp_begins_pulse(jump) && last_begun_stamped_;
 
     if (!std::exchange(timed_, true) || jump < 0) {
         const std::string_view reason = stats_.pulses > 0 && jump < 0 ? "time went back" : "";
@@ -234,6 +255,36 @@ void Framer::apply_time(RadioTime time) {
     }
 }
 
+/// Weighs the losses that slips suggested against a stamp that is `jump` samples later than
+/// predicted, and returns the jump that remains.
+std::int64_t Framer::settle_guess(std::int64_t jump) {
+    const std::int64_t guessed = std::exchange(guessed_, 0);
+    if (guessed == 0 || jump == 0) {
+        return jump;
+    }
+    // Nobody knows how much of the jump lies just before this stamp, so no window may span it.
+    break_at(position_, "slip");
+    if (jump > 0 || -jump > guessed) {
+        return jump;
+    }
+    // The transmitter was late, and the receiver lost less than it seemed to.
+    stats_.lost_samples -= -jump;
+    clock_offset_ += jump;
+    return 0;
+}
+
+/// Whether the current item, stamped `jump` samples later than predicted, begins a pulse. If it is
+/// marked so only for having a stamp, and lies inside a burst, this takes the mark away.
+bool Framer::stamp_begins_pulse(std::int64_t jump) {
+    const std::int64_t elapsed = jump < 0 ? jump : since_pulse() + jump;
+    if (burst_stamps_ && !burst_stamps_->begins_burst(item_, elapsed, whole_intervals(jump))) {
+        std::erase_if(events_, [this](const StreamEvent& event) {
+            return event.item == item_ && event.kind == StreamEvent::Kind::start;
+        });
+    }
+    return marked_here();
+}
+
 void Framer::break_at(std::int64_t position, std::string_view reason) {
     if (filled_ > 0) {
         close_window();
@@ -250,13 +301,8 @@ void Framer::break_at(std::int64_t position, std::string_view reason) {
 }
 
 bool Framer::follow_direct_path(const std::byte* in, std::size_t available, bool last) {
-    if (std::exchange(slipping_, false) && !timed_ && last_begun_) {
-        // Only the loss modulo the interval shows, so this is the least that explains the slip.
-        const auto passed = static_cast<double>(position_ - last_begun_->sent);
-        gap_ = std::llround(std::ceil(passed / grid_.interval()) * grid_.interval() - passed);
-        ++stats_.gaps;
-        stats_.lost_samples += gap_;
-        slipped_ = true;
+    if (std::exchange(slipping_, false) && last_begun_) {
+        guess_loss();
         return true;
     }
     const auto span = direct_path_->next(in, available, last);
@@ -275,8 +321,27 @@ bool Framer::follow_direct_path(const std::byte* in, std::size_t available, bool
     return true;
 }
 
-std::optional<std::uint64_t> Framer::whole_intervals() const {
-    const auto passed = static_cast<double>(position_ - last_begun_.value_or(Slot{}).sent);
+/// Counts a slip that no stamp explains as a loss. Having a clock is no proof against one: a Soapy
+/// source stamps only the overflows that its driver reports, and a LimeSDR reports none.
+void Framer::guess_loss() {
+    // Only the loss modulo the interval shows, so this is the least that explains the slip.
+    const auto passed = static_cast<double>(since_pulse());
+    if (timed_ && std::abs(std::remainder(passed, grid_.interval())) < 1) {
+        return; // A pulse was not sent, and the grid holds.
+    }
+    if (stamped_within(options_.reference.size())) {
+        return; // The loss lies inside this leakage, and is about to be measured.
+    }
+    gap_ = std::llround(std::ceil(passed / grid_.interval()) * grid_.interval() - passed);
+    guessed_ += timed_ ? static_cast<std::int64_t>(gap_) : 0;
+    ++stats_.gaps;
+    stats_.lost_samples += gap_;
+    slipped_ = true;
+}
+
+/// The intervals from the last pulse to `later` samples from now, if that is a whole number.
+std::optional<std::uint64_t> Framer::whole_intervals(std::int64_t later) const {
+    const auto passed = static_cast<double>(since_pulse() + later);
     const double intervals = std::round(passed / grid_.interval());
     const double tolerance = 1 + (direct_path_ ? direct_path_->tolerance() : 0);
     if (intervals < 1 || std::abs(passed - intervals * grid_.interval()) > tolerance) {
@@ -288,6 +353,10 @@ std::optional<std::uint64_t> Framer::whole_intervals() const {
 void Framer::begin_pulse() {
     Slot slot{.sent = position_};
     if (!last_begun_) {
+        if (!timed_ && options_.epoch != 0) {
+            throw std::runtime_error("epoch is a time on the radio's clock, but no rx_time tag "
+                                     "came before the first pulse: leave epoch out");
+        }
         const std::uint64_t begun = timed_ ? grid_.first_from(position_ + clock_offset_ + 1) : 0;
         slot.index = std::max<std::uint64_t>(begun, 1) - 1;
     } else if (last_begun_->sent == position_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dsp/burst_stamps.h"
 #include "dsp/direct_path.h"
 #include "dsp/pulse_grid.h"
 
@@ -81,15 +82,20 @@ private:
     bool on_grid() const { return options_.sync == Sync::time || options_.sync == Sync::count; }
     std::uint64_t patience() const;
     bool stamped_within(std::uint64_t items) const;
+    bool marked_here() const;
 
     void apply(const StreamEvent& event);
     void apply_repeat();
     void apply_rate(double sample_rate);
     void apply_time(RadioTime time);
+    std::int64_t settle_guess(std::int64_t jump);
+    bool stamp_begins_pulse(std::int64_t jump);
     void break_at(std::int64_t position, std::string_view reason);
     bool follow_direct_path(const std::byte* in, std::size_t available, bool last);
+    void guess_loss();
     void begin_pulse();
-    std::optional<std::uint64_t> whole_intervals() const;
+    std::int64_t since_pulse() const { return position_ - last_begun_.value_or(Slot{}).sent; }
+    std::optional<std::uint64_t> whole_intervals(std::int64_t later = 0) const;
 
     std::int64_t window_left() const;
     std::uint64_t advance(std::span<const void* const> in, std::size_t offset, std::uint64_t count);
@@ -103,6 +109,7 @@ private:
     std::int64_t delay_ = 0;
     std::int64_t max_gap_ = 0;
     std::optional<DirectPath> direct_path_;
+    std::optional<BurstStamps> burst_stamps_;
     FramerStats stats_;
 
     // The input, and its place on the timeline.
@@ -113,6 +120,7 @@ private:
     std::size_t needed_ = 1;
     bool timed_ = false;
     std::int64_t clock_offset_ = 0; ///< The radio's sample count less the timeline's.
+    std::int64_t guessed_ = 0;      ///< Samples counted as lost since a stamp, from slips alone.
     double residual_ = 0;           ///< Samples by which the receiver samples after the grid.
 
     // Where pulses begin, when tags or the direct path tell.

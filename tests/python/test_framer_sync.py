@@ -52,7 +52,8 @@ def test_the_bin_does_not_depend_on_when_reception_begins(start, sync, pri):
     simulator = pulsecomp.echo_simulator(
         CHIRP, RATE, pri, [TARGET], leakage=1, noise=0.05, start_time=start, pulses=20
     )
-    out = capture(simulator, pulsecomp.pulse_framer(RATE, pri, 700, sync, reference=CHIRP))
+    leakage = CHIRP if sync == "direct_path" else None
+    out = capture(simulator, pulsecomp.pulse_framer(RATE, pri, 700, sync, reference=leakage))
     assert echo_bins(out.data) == [300] * 20
     assert list(np.diff(out.indices)) == [1] * 19
     assert out.tags("pulse_break") == {}
@@ -70,6 +71,76 @@ def test_bursts_are_no_loss_but_a_missing_one_is():
     assert framer.stats()["lost_samples"] == 800
 
 
+def by_stamps(stamped, bursts=8, length=400, window=400):
+    """Frames bursts, one an interval, in which only the items in `stamped` have their time.
+
+    Each sample holds its place on the radio's clock, plus one.
+    """
+    places = np.add.outer(1000 * np.arange(bursts), np.arange(length)).ravel()
+    framer = pulsecomp.pulse_framer(RATE, PRI, window, "tag", tag="rx_time")
+    stamps = [stamp(item, places[item] / RATE) for item in stamped]
+    return capture(stream(places + 1, *stamps), framer), framer.stats()
+
+
+@pytest.mark.parametrize("window", [400, 150])
+@pytest.mark.parametrize(
+    "stamped",
+    [[0], [0, 400, 1200, 1600], [0, 400, 900, 1300], [0, 500, 900, 1300]],
+    ids=["all queued at once", "one burst without", "later inside bursts", "inside bursts"],
+)
+def test_bursts_that_uhd_does_not_stamp_stop_the_block_and_misplace_nothing(stamped, window):
+    out, stats = by_stamps(stamped, window=window)
+    assert "sync='time'" in stats["error"]
+    assert len(out.data) > 0
+    np.testing.assert_array_equal(
+        out.data - 1, np.add.outer(1000 * np.array(out.indices), range(window))
+    )
+
+
+def test_a_continuous_stream_is_not_framed_by_its_stamps():
+    out, stats = by_stamps([0, 4321], length=1000)
+    assert "continuous" in stats["error"]
+    assert out.indices == [0]
+
+
+@pytest.mark.parametrize("window", [400, 150])
+def test_a_stamp_inside_a_burst_begins_no_pulse(window):
+    out, stats = by_stamps([0, 100, 400, 700, 800, 1200], bursts=4, window=window)
+    np.testing.assert_array_equal(out.data - 1, np.add.outer(range(0, 4000, 1000), range(window)))
+    assert (stats["error"], stats["lost_samples"], stats["breaks"]) == ("", 0, 0)
+
+
+def test_an_overflow_inside_a_burst_is_a_loss():
+    samples = np.arange(1, 1201)
+    stamps = stamp(0, 0), stamp(400, PRI), stamp(500, PRI + 150e-6), stamp(750, 2 * PRI)
+    framer = pulsecomp.pulse_framer(RATE, PRI, 400, "tag", tag="rx_time")
+    out = capture(stream(np.delete(samples, np.s_[500:550]), *stamps), framer)
+    samples[500:550] = 0
+    np.testing.assert_array_equal(out.data.ravel(), samples)
+    assert out.tags("lost_samples") == out.tags("missing_samples") == {1: 50}
+    assert out.tags("pulse_break") == {}
+
+
+def test_whole_bursts_off_the_grid_are_breaks():
+    stamps = [stamp(400 * n, time * PRI) for n, time in enumerate([0, 1.1, 1.8, 2.8])]
+    framer = pulsecomp.pulse_framer(RATE, PRI, 400, "tag", tag="rx_time")
+    out = capture(stream(np.repeat([1, 2, 3, 4], 400), *stamps), framer)
+    np.testing.assert_array_equal(out.data.ravel(), np.repeat([1, 2, 3, 4], 400))
+    assert out.tags("pulse_break") == {1: "uneven", 2: "uneven"}
+
+
+@pytest.mark.parametrize(
+    "options", [{"sync": "tag", "tag": "go"}, {"sync": "direct_path", "reference": CHIRP}]
+)
+def test_the_epoch_numbers_the_pulses_or_stops_the_block(options):
+    marks = [tag(1000 * n, "go") for n in range(6)]
+    framer = pulsecomp.pulse_framer(RATE, PRI, 600, epoch=5, **options)
+    assert capture(stream(train(0), stamp(0, 0, 7), *marks), framer).indices[0] == 2000
+    framer = pulsecomp.pulse_framer(RATE, PRI, 600, epoch=5, **options)
+    assert capture(stream(train(0), *marks), framer).data.size == 0
+    assert "leave epoch out" in framer.stats()["error"]
+
+
 def test_a_short_burst_is_padded_and_a_late_one_is_a_break():
     marks = [tag(item, "go") for item in (0, 1000, 1300)]
     framer = pulsecomp.pulse_framer(RATE, PRI, 400, "tag", tag="go", start_delay=10e-6)
@@ -81,14 +152,52 @@ def test_a_short_burst_is_padded_and_a_late_one_is_a_break():
 
 @pytest.mark.parametrize("lost", [1, 2, 3, 137, 700, 999])
 @pytest.mark.parametrize("where", [3050, 3200, 3900])
-def test_direct_path_locks_again_after_a_slip(lost, where):
+@pytest.mark.parametrize("clock", [False, True], ids=["Pluto", "LimeSDR"])
+def test_direct_path_locks_again_after_a_slip(lost, where, clock):
     framer = by_direct_path(length=600)
-    out = capture(stream(np.delete(train(0, 10), np.s_[where : where + lost])), framer)
+    samples = np.delete(train(0, 10), np.s_[where : where + lost])
+    out = capture(stream(samples, *[stamp(0, 0)] * clock), framer)
     assert set(echo_bins(out.undamaged)) == {300}
     assert set(peak_bins(out.undamaged, CHIRP)) == {0}
     assert len(out.undamaged) >= 7
     assert set(out.tags("pulse_break").values()) == {"slip"}
     assert framer.stats()["lost_samples"] == lost
+    assert out.indices[-1] == 9
+    assert out.tags("pulse_time")[len(out.data) - 1] == (0, pytest.approx(9 * PRI))
+
+
+@pytest.mark.parametrize("reported", [0, 50, 900])
+@pytest.mark.parametrize("late", [-300, 300], ids=["unreported loss", "late transmitter"])
+def test_the_next_stamp_settles_what_a_slip_lost(late, reported):
+    """The pulses slip after the third, and `reported` samples go missing within the seventh."""
+    air = np.concatenate([train(0, 3), np.zeros(max(late, 0)), train(0, 9)])
+    unreported = range(3000 + min(late, 0), 3000)
+    resumes = 6200 + max(late, 0) + reported
+    kept = np.delete(np.arange(len(air)), [*unreported, *range(resumes - reported, resumes)])
+    stamps = stamp(0, 0), stamp(int(np.searchsorted(kept, resumes)), resumes / RATE)
+    framer = by_direct_path(length=600)
+    out = capture(stream(air[kept], *stamps), framer)
+    assert set(echo_bins(out.undamaged)) == {300}
+    assert len(out.undamaged) >= 8
+    assert set(out.tags("pulse_break").values()) == {"slip"}
+    assert framer.stats()["lost_samples"] == len(unreported) + reported
+    last = out.tags("pulse_time")[len(out.data) - 1]
+    assert last == (0, pytest.approx((11_000 + max(late, 0)) / RATE))
+
+
+def test_a_pulse_that_was_not_sent_is_no_loss_where_there_is_a_clock():
+    samples = train(0, 8)
+    samples[3000:4000] = 0
+    framer = by_direct_path(length=600)
+    out = capture(stream(samples, stamp(0, 0)), framer)
+    assert out.indices == list(range(8))
+    assert framer.stats()["lost_samples"] == 0
+
+
+def test_whole_intervals_lost_are_a_break_if_the_radio_signals_an_overflow():
+    tags = tag(0, "rx_rate", RATE), tag(2700, "rx_rate", RATE)
+    out = capture(stream(train(0), *tags), by_direct_path(length=600))
+    assert out.tags("pulse_break") == {3: "unknown loss"}
 
 
 @pytest.mark.parametrize("timestamps", [False, True])

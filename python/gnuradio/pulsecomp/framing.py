@@ -30,6 +30,8 @@ class pulse_framer(_radio.Framer):
     - "count": every `pri` from the first sample;
     - "direct_path": at the transmit leakage, found by correlating with `reference`.
 
+    `tag`, `reference` and `epoch` are refused where `sync` has no use for them.
+
     A pulse that lost samples is filled with zeros, or with `on_gap="drop"` left out. A gap longer
     than `max_gap` (one second, or 16 intervals if longer) is not filled. Each pulse is tagged
     `pulse_index` and `pulse_time`, and where they apply `lost_samples`, `missing_samples`,
@@ -63,7 +65,7 @@ class pulse_framer(_radio.Framer):
             epoch=epoch,
             max_gap=max_gap,
             tag=tag,
-            reference=_sent_pulse(reference) if sync == "direct_path" else [],
+            reference=_sent_pulse(reference),
             input_format=input_format,
             channels=count("channels", channels),
         )
