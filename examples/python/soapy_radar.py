@@ -20,8 +20,10 @@ arguments = parser.parse_args()
 
 device = (f"driver={arguments.driver}", "fc32", 1, arguments.device_arguments, "", [""], [""])
 receiver, transmitter = soapy.source(*device), soapy.sink(*device)
+receiver.set_gain_mode(0, False)  # automatic gain would follow the pulses, and ignore ours
 for side, gain in ((receiver, arguments.rx_gain), (transmitter, arguments.tx_gain)):
     side.set_sample_rate(0, SAMPLE_RATE)
+    side.set_bandwidth(0, SAMPLE_RATE)
     side.set_frequency(0, arguments.frequency)
     side.set_gain(0, gain)
 rate = receiver.get_sample_rate(0)

@@ -1,4 +1,8 @@
-"""A radar on a USRP: timed bursts out, and pulses framed by the radio's clock. It transmits."""
+"""A radar on a USRP, which sends timed bursts. It transmits.
+
+With a calibration, the radio's clock frames the pulses. Without one the radio's own delay is not
+known, so range zero is the direct path.
+"""
 
 import numpy as np
 import viewer
@@ -33,12 +37,15 @@ rate = receiver.get_samp_rate()  # the nearest that the radio can do
 chirp = pulsecomp.lfm(16e6, 10e-6, rate)
 burst = np.pad(chirp, (0, 64))  # the zeros push the chirp's end through the radio's filters
 source = pulsecomp.pulse_source(burst, rate, PRI, "burst", amplitude=0.7, length_tag="packet_len")
-framer = pulsecomp.pulse_framer(rate, PRI, BINS, input_format="ci16")
+calibration = arguments.calibration and pulsecomp.read_calibration(arguments.calibration, rate)
+sync, leakage = ("time", None) if calibration else ("direct_path", chirp)
+framer = pulsecomp.pulse_framer(
+    rate, PRI, BINS, sync, "drop", reference=leakage, input_format="ci16"
+)
 
 graph = gr.top_block()
 graph.connect(source, transmitter)
 graph.connect(receiver, framer)
-calibration = arguments.calibration and pulsecomp.read_calibration(arguments.calibration, rate)
 view = viewer.Viewer(
     graph,
     framer,

@@ -1,7 +1,8 @@
-"""The radar examples. Those for UHD and the Pluto would look for a radio, so they never run."""
+"""The radar examples. Those for real radios run on stand-ins, and none looks for a radio."""
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -11,11 +12,19 @@ import pytest
 pytest.importorskip("gnuradio.gr")
 
 from companion import ROOT, compiled_example
+from loopback import SWEEP, loopback
 
 import pulsecomp
 
 SOAPY_DRIVERS = Path(pulsecomp.__file__).parents[2] / "soapy"
-METRES_PER_BIN = 299_792_458 / 2 / 5e6
+C = 299_792_458
+ECHO_DB = -23.1  # a tenth of the examples' amplitude
+
+
+@pytest.fixture
+def soapy_driver():
+    if not SOAPY_DRIVERS.is_dir():
+        pytest.skip("the loopback driver is not built: it needs SoapySDR's headers")
 
 
 @pytest.fixture(params=["python", "grc"])
@@ -39,7 +48,16 @@ def command(request):
     return make
 
 
-def strongest_echo(command, home):
+only_python = pytest.mark.parametrize("command", ["python"], indirect=True)
+
+
+def on_stand_ins(command, echo):
+    pytest.importorskip("gnuradio.uhd")
+    pytest.importorskip("gnuradio.iio")
+    return [sys.executable, Path(__file__).with_name("stand_in_radios.py"), str(echo), *command[1:]]
+
+
+def output_of(command, home):
     environment = {
         **os.environ,
         "HOME": str(home),
@@ -49,20 +67,71 @@ def strongest_echo(command, home):
     }
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
     assert result.returncode == 0, result.stdout + result.stderr
-    return float(re.search(r"Strongest echo: (\d+) m", result.stdout)[1])
+    return result.stdout
+
+
+def assert_echo(command, home, metres, decibels):
+    found = re.search(r"Strongest echo: (\d+) m, at (\S+) dB", output_of(command, home))
+    assert found
+    assert float(found[1]) == pytest.approx(metres, abs=1)
+    assert float(found[2]) == pytest.approx(decibels, abs=1)
 
 
 def test_simulated_radar(command, tmp_path):
-    assert strongest_echo(command("simulated_radar"), tmp_path) == pytest.approx(9000, abs=15)
+    assert_echo(command("simulated_radar"), tmp_path, 300 * C / 2 / 5e6, -20)
 
 
-@pytest.mark.parametrize("clock", [0, 1])
-def test_soapy_radar_through_overflows(command, tmp_path, clock):
-    if not SOAPY_DRIVERS.is_dir():
-        pytest.skip("the loopback driver is not built: it needs SoapySDR's headers")
+@pytest.mark.parametrize(("model", "clock"), [("", 0), ("", 1), ("_lime", 1)])
+def test_soapy_radar_through_overflows(soapy_driver, command, tmp_path, model, clock):
     device = f"echo=400,clock={clock},overflow_every=51234"
-    example = command("soapy_radar", driver="pulsecomp_loopback", device_arguments=device)
-    assert strongest_echo(example, tmp_path) == pytest.approx(400 * METRES_PER_BIN, abs=1)
+    example = command("soapy_radar", driver=f"pulsecomp_loopback{model}", device_arguments=device)
+    assert_echo(example, tmp_path, 400 * C / 2 / 5e6, ECHO_DB)
+
+
+FRAMED_BY_TIME = """
+import time
+from gnuradio import blocks, gr, pulsecomp, soapy
+
+device = ("driver=pulsecomp_loopback", "fc32", 1, "clock=1", "", [""], [""])
+for epoch in (0, 1e-4):
+    graph, framer = gr.top_block(), pulsecomp.pulse_framer(4e6, 1e-3, 512, epoch=epoch)
+    graph.connect(pulsecomp.pulse_source([1], 4e6, 1e-3, pulses=20), soapy.sink(*device))
+    graph.connect(soapy.source(*device), blocks.head(8, 40_000), framer, blocks.null_sink(4096))
+    graph.start()
+    while not (framer.stats()["error"] or framer.stats()["pulses"]):
+        time.sleep(0.005)
+    graph.stop()
+    graph.wait()
+    print(bool(framer.stats()["pulses"]), framer.stats()["error"])
+"""
+
+
+def test_a_soapy_devices_clock_frames_no_pulses_without_an_epoch(soapy_driver, tmp_path):
+    lines = output_of([sys.executable, "-c", FRAMED_BY_TIME], tmp_path).splitlines()
+    refused, framed = [line for line in lines if line.startswith(("True", "False"))]
+    assert refused.startswith("False") and "sync='direct_path'" in refused
+    assert framed.strip() == "True"
+
+
+@pytest.mark.parametrize(("name", "rate"), [("uhd_radar", 20e6), ("pluto_radar", 4e6)])
+def test_an_uncalibrated_radios_leakage_is_not_the_echo(command, tmp_path, name, rate):
+    assert_echo(on_stand_ins(command(name), echo=400), tmp_path, 400 * C / 2 / rate, ECHO_DB)
+
+
+@only_python
+def test_a_calibrated_usrp_is_framed_by_its_clock(command, tmp_path):
+    pulsecomp.Calibration([(165, 0.7)], 20e6).save(tmp_path / "radio.json")
+    example = command("uhd_radar", calibration=tmp_path / "radio.json")
+    assert_echo(on_stand_ins(example, echo=400), tmp_path, 400 * C / 2 / 20e6, -20)
+
+
+@pytest.mark.parametrize("late", [0, 0.5, 3.3])
+@pytest.mark.parametrize("echo", [None, 12, 400])
+def test_the_leakages_sidelobes_and_noise_are_no_echo(late, echo):
+    viewer = runpy.run_path(ROOT / "examples/python/viewer.py")
+    heard = loopback(late, 1, 40, 1024) + (loopback(echo, 0.1, 100, 1024) if echo else 0)
+    power = pulsecomp.compress(heard, SWEEP, window="hamming", output="power", device="cpu")
+    assert viewer["strongest_echo"](power, SWEEP) == echo
 
 
 def test_capture_and_compression_in_two_processes(command, tmp_path_factory):
@@ -70,7 +139,6 @@ def test_capture_and_compression_in_two_processes(command, tmp_path_factory):
     address = f"ipc://{folder}/pulses"
     with subprocess.Popen(command("remote_capture", shows=False, address=address)) as capture:
         try:
-            echo = strongest_echo(command("remote_compress", address=address), folder)
+            assert_echo(command("remote_compress", address=address), folder, 300 * C / 1e7, -20)
         finally:
             capture.kill()
-    assert echo == pytest.approx(9000, abs=15)

@@ -1,4 +1,4 @@
-"""Runs a compiled GRC example until its scope shows an echo, and prints that echo's range.
+"""Runs a compiled GRC example until its scope shows an echo, and prints its range and level.
 
 watch_scope.py PROGRAM [PARAMETER=VALUE...]
 """
@@ -18,7 +18,10 @@ def has_drawn():
 
 application = QApplication([])
 program = Path(sys.argv[1])
-graph = runpy.run_path(program)[program.stem](**dict(word.split("=", 1) for word in sys.argv[2:]))
+names = runpy.run_path(program)
+graph = names[program.stem](**dict(word.split("=", 1) for word in sys.argv[2:]))
+if "snippets_main_after_init" in names:
+    names["snippets_main_after_init"](graph)
 graph.start()
 graph.show()
 try:
@@ -27,4 +30,5 @@ finally:
     graph.stop()
     graph.wait()
 ranges, levels = graph.scope.profile()
-print(f"Strongest echo: {ranges[8 + levels[8:].argmax()]:.0f} m")
+echo = 8 + levels[8:].argmax()
+print(f"Strongest echo: {ranges[echo]:.0f} m, at {levels[echo]:.1f} dB")
