@@ -32,6 +32,7 @@ def command(request):
     """Makes the command that runs an example, in each of its two forms."""
     if request.param == "grc":
         pytest.importorskip("gnuradio.grc")
+        pytest.importorskip("PyQt5.QtWidgets")  # first, or pyqtgraph may load another Qt
         pytest.importorskip("pyqtgraph")
 
     def make(name, shows=True, **parameters):

@@ -3,6 +3,7 @@
 watch_scope.py PROGRAM [PARAMETER=VALUE...]
 """
 
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -31,4 +32,5 @@ finally:
     graph.wait()
 ranges, levels = graph.scope.profile()
 echo = 8 + levels[8:].argmax()
-print(f"Strongest echo: {ranges[echo]:.0f} m, at {levels[echo]:.1f} dB")
+print(f"Strongest echo: {ranges[echo]:.0f} m, at {levels[echo]:.1f} dB", flush=True)
+os._exit(0)  # PyQt5 now and then crashes in its own clean-up at exit
