@@ -2,6 +2,7 @@
 #include "common_options.h"
 #include "map_plot.h"
 #include "progress.h"
+#include "suitability.h"
 #include "units.h"
 
 #include "io/detection_job.h"
@@ -47,7 +48,7 @@ public:
                 real(target.doppler_bin, 3),
                 fmt::to_string(report.interval),
                 fmt::to_string(report.channel),
-                fmt::to_string(interval.lost_pulses)};
+                fmt::to_string(interval.lost_with(report.lost_pulses, axes.pulses))};
             if (!json_) {
                 text += fmt::format("{}\n", fmt::join(values, separator_));
                 continue;
@@ -127,6 +128,7 @@ public:
         const RecordingInfo& info = reader.info();
         const double rate = require_sample_rate(info.sample_rate, "detection");
         const Filter reference = reference_.load(rate, input_.options.verify);
+        check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {rate}).channels;

@@ -63,7 +63,7 @@ parameters:
 - {id: pfa, label: False-Alarm Probability, category: Detection, dtype: real, default: 1e-6}
 - {id: guard, label: Guard Cells, category: Detection, dtype: raw, default: None, hide: part}
 - {id: train, label: Training Cells, category: Detection, dtype: raw, default: None, hide: part}
-- {id: rank, label: Rank, category: Detection, dtype: real, default: '0.75', hide: part}
+- {id: rank, label: Rank, category: Detection, dtype: real, default: '0.75', hide: "${ 'part' if 'os' in str(cfar) else 'all' }"}
 - id: group
   label: Report
   category: Detection
@@ -122,9 +122,12 @@ templates:
     % if gate():
         gate=tuple(map(round, ${gate})),
     % endif
+    % if 'os' in str(cfar):
+        rank=${rank},
+    % endif
         overlap=round(${overlap}), carrier=${carrier}, wave_speed=${wave_speed},
         window=${window}, doppler_window=${doppler_window}, mti=${mti}, normalize=${normalize},
-        cfar=${cfar}, pfa=${pfa}, guard=${guard}, train=${train}, rank=${rank}, group=${group},
+        cfar=${cfar}, pfa=${pfa}, guard=${guard}, train=${train}, group=${group},
         max_detections=round(${max_detections}), input_format=${type.arg}, channels=${channels},
         sum_channels=${sum_channels}, calibration=${calibration}, device=${device},
         threads=${threads}, on_fault=${on_fault}, deadline=${deadline})
@@ -140,8 +143,8 @@ documentation: |-
   Overlap: pulses that an interval shares with the next.
   Carrier: for velocities. None takes it from the radio's rx_freq tag.
   Gate: None, or the only range bins to search, as (start, stop).
-  Range Window: lowers the sidelobes of strong targets, which would otherwise be detected too.
-  MTI: cancels still clutter, and with it the slowest targets.
+  Range Window: lowers the sidelobes of strong targets, which would otherwise hide weak ones.
+  MTI: cancels still clutter, and with it the slowest targets. Ground is not reported even without it.
 
   False-Alarm Probability: for each cell of noise. The thresholds allow for oversampling, windows, MTI and summed channels.
   Guard Cells, Training Cells: on each side, as (doppler, range). None fits them to the reference's resolution.

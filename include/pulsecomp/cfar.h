@@ -65,8 +65,9 @@ struct Detection {
 };
 
 /// Finds targets in power maps `[doppler, range]` of one shape. Doppler wraps round, and at the
-/// ends of the range axis the cells that exist set the threshold.
-/// Any thread may call it; calls take turns.
+/// ends of the range axis the cells that exist set the threshold. A cell that is NaN or
+/// infinite is lost: it is no detection, and the other training cells set its neighbours'
+/// thresholds. Any thread may call it; calls take turns.
 class Cfar {
 public:
     /// `guard` and `train` count cells on each side. Of `engine`, only the options that choose
@@ -82,6 +83,8 @@ public:
     /// The same for GPU memory. Waits for `stream`.
     std::vector<Detection> operator()(const float* power, std::size_t maps, CudaStream stream);
 
+    /// In all the maps so far.
+    std::uint64_t lost_cells() const;
     Stats stats() const;
     /// As Compressor::faults().
     std::uint64_t faults() const;

@@ -48,6 +48,7 @@ struct DopplerOptions {
     /// Without it, only maps are made.
     bool detect = true;
     /// Cells on each side. By default 2 and 4 in Doppler, and 2 and 8 resolution cells in range.
+    /// A wide response is searched at every few bins, and they are then rounded up to suit.
     std::optional<Cells> guard;
     std::optional<Cells> train;
     CfarOptions cfar;
@@ -76,6 +77,9 @@ struct MapReport {
     std::vector<TargetDetection> targets;
     /// Detections past `max_detections`.
     std::size_t dropped = 0;
+    /// Pulses with a sample that is NaN or infinite. Such samples count as zeros. If the samples
+    /// are so large that the map overflows, it has no targets, and all its pulses count as lost.
+    std::size_t lost_pulses = 0;
 };
 
 /// Compression, MTI, the Doppler transform and CFAR on arrays, in one trip to the device.

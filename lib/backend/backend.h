@@ -124,6 +124,9 @@ struct Batch {
     /// For each pulse, its turn in the cycle of references. Empty if there is no cycle.
     std::vector<std::uint32_t> turns;
     std::size_t first_channel = 0;
+    /// On the CPU: if set, samples that are not finite count as zeros, and their pulses get a 1
+    /// here.
+    std::uint8_t* lost = nullptr;
     /// `in` and `out` lie in memory that page_lock() took.
     bool locked = false;
 };

@@ -35,6 +35,12 @@ struct CfarWindow {
     bool group = true;
     /// From the noise's geometric mean to a level that the ordered statistic is rarely below.
     float level_boost = 1;
+    /// Peaks within this many columns are one, unless the power between them falls to a half.
+    int merged_columns = 0;
+
+    PULSECOMP_SHARED static bool is_power(float cell) {
+        return (cell >= 0) & (cell <= 3.4028234e38F);
+    }
 
     /// The cells within reach, guard cells and absent ones included.
     PULSECOMP_SHARED int box() const { return (2 * reach_rows + 1) * (2 * reach_columns + 1); }
@@ -108,12 +114,37 @@ struct CfarWindow {
             for (int c = column - step; c <= column + step; ++c) {
                 const int other = wrap(r) * columns + c;
                 if (has(c) && other != cell &&
-                    (other < cell ? map[other] * weights[c] >= own : map[other] * weights[c] > own)) {
+                    (other < cell ? map[other] * weights[c] >= own
+                                  : map[other] * weights[c] > own)) {
                     return false;
                 }
             }
         }
-        return own > 0 && own <= 3.4028234e38F;
+        return own > 0 && is_power(own) && !(group && is_ripple(map, row, column));
+    }
+
+    /// Whether a peak is only noise on the side or the top of a wide one.
+    PULSECOMP_SHARED bool is_ripple(const float* map, int row, int column) const {
+        const float own = map[row * columns + column];
+        bool joined_before = true;
+        bool joined_after = true;
+        const auto leads_higher = [&](int c, bool& joined) {
+            joined = joined && has(c);
+            float most = 0;
+            for (int r = row - 1; joined && r <= row + 1; ++r) {
+                most = fmaxf(most, map[wrap(r) * columns + c]);
+            }
+            joined = 2 * most > own;
+            return c < column ? most >= own : most > own;
+        };
+        for (int distance = 1; distance <= merged_columns && (joined_before || joined_after);
+             ++distance) {
+            if (leads_higher(column - distance, joined_before) ||
+                leads_higher(column + distance, joined_after)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /// The magnitude of neighbour number `side`, as a Hit orders them, over the cell's own.

@@ -3,24 +3,20 @@
 // The outputs "magnitude" and "db", for both backends. Keep it to C++17.
 
 #include "backend/dft.h"
+#include "backend/same_bits.h"
 
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 namespace pulsecomp::backend {
 
 /// Decibels for each doubling of a magnitude.
 inline constexpr float decibels_per_bit = 6.02059991F;
-/// "db" takes anything weaker, silence included, as this.
-inline constexpr float least_magnitude = FLT_MIN;
 
-template <class To, class From>
-PULSECOMP_INLINE To same_bits(From from) {
-    To to;
-    memcpy(&to, &from, sizeof to);
-    return to;
+/// The magnitude whose logarithm "db" takes. Silence gets that of the least normal power.
+PULSECOMP_INLINE float above_zero(float magnitude) {
+    return magnitude == 0 ? 0x1p-63F : magnitude < FLT_MIN ? FLT_MIN : magnitude;
 }
 
 /// |x + jy|. The squares alone would underflow below 1e-19 and overflow above 1e19, so the parts

@@ -3,7 +3,7 @@
 // The seam for range-Doppler maps and detection. Keep it to C++17.
 
 #include "backend/backend.h"
-#include "backend/vetting.h"
+#include "backend/vetting/vetting.h"
 
 #include <optional>
 
@@ -32,7 +32,7 @@ struct Thresholds {
 /// A cell that is reported.
 struct Hit {
     std::uint32_t cell; ///< `row * columns + column`.
-    float ratio;        ///< The weighted cell over its noise estimate, or if vetted over the noise's mean.
+    float ratio; ///< The weighted cell over its noise estimate, or if vetted over the noise's mean.
     float power;
     /// The neighbours at lower and higher Doppler, then at shorter and longer range: as
     /// `neighbour * conj(cell) / power`, real and imaginary. Without the complex cells, the real
@@ -44,7 +44,9 @@ struct Hit {
 /// are the ones with the greatest ratio, and then the lowest cell. They are in no order.
 struct Report {
     std::uint32_t found;
-    std::uint32_t negative; ///< Not zero if the map has a negative cell.
+    std::uint32_t improper; ///< Not zero if the map has a cell that is negative or not finite.
+    /// The interval's pulses that had a sample that is not finite. Those samples counted as zeros.
+    std::uint32_t lost_pulses;
     /// With vetting, the greatest RowSegment::brightest. No map is vetted unless that is finite.
     std::uint32_t brightest;
 
@@ -116,6 +118,8 @@ namespace cuda {
 std::unique_ptr<Stage> make_stage(const MapPlan& plan, int device);
 std::unique_ptr<DeviceMapStage> make_device_stage(const MapPlan& plan, const Taps& taps,
                                                   int device);
+/// Waits for a copy of memory on a card, which no queued work may still write.
+void download(void* to, const void* from, std::size_t bytes, int device);
 
 } // namespace cuda
 

@@ -109,7 +109,7 @@ pmt::pmt_t detections_message(const ::pulsecomp::MapStreamer::Finished& done,
         .add("range", column(&TargetDetection::range))
         .count("dropped", report.dropped)
         .count("skipped_pulses", interval.skipped_pulses)
-        .count("lost_pulses", interval.lost_pulses)
+        .count("lost_pulses", interval.lost_with(report.lost_pulses, done.axes.pulses))
         .add("pulse_time", time_tag(interval.facts.time))
         .count("pulse_index", interval.facts.index)
         .count("channel", report.channel)

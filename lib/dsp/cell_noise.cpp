@@ -208,10 +208,10 @@ std::vector<double> offset_power(const std::vector<Sample>& taps, std::size_t cy
                                  std::size_t bins) {
     const auto offset = static_cast<std::int64_t>(start) - static_cast<std::int64_t>(lead);
     std::vector<double> power;
-    for (const Complex sum : sum_taps_in_pulse(
-             taps, static_cast<std::int64_t>(taps.size() / cycle), offset,
-             static_cast<std::int64_t>(samples) - offset, static_cast<std::int64_t>(bins),
-             [](Sample tap) { return Complex(tap); })) {
+    for (const Complex sum : sum_taps_in_pulse(taps, static_cast<std::int64_t>(taps.size() / cycle),
+                                               offset, static_cast<std::int64_t>(samples) - offset,
+                                               static_cast<std::int64_t>(bins),
+                                               [](Sample tap) { return Complex(tap); })) {
         power.push_back(std::norm(sum));
     }
     return power;

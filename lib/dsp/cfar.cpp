@@ -1,9 +1,11 @@
 #include <pulsecomp/cfar.h>
 
+#include "dsp/lost_cells.h"
 #include "dsp/map_runner.h"
 #include "dsp/peak_fit.h"
 #include "dsp/thresholds.h"
 
+#include <atomic>
 #include <bit>
 #include <mutex>
 
@@ -11,7 +13,7 @@ namespace pulsecomp {
 
 class Cfar::Impl {
 public:
-    Impl(const CfarWindow& window, double pfa, const MapNoise& noise, Options options)
+    Impl(CfarWindow window, double pfa, const MapNoise& noise, Options options)
         : options_(std::move(options)), group_(window.group),
           runner_(
               [this](std::size_t intervals, std::size_t slots) {
@@ -22,9 +24,14 @@ public:
               },
               no_taps_, options_) {
         options_.validate();
+        check_whole_intervals(options_);
+        // A guard this wide is for a response so wide that noise ripples its top.
+        constexpr int wide_guard = 8;
+        window.merged_columns = window.guard_columns >= wide_guard ? window.guard_columns : 0;
         plan_.thresholds = std::make_shared<const backend::Thresholds>(make_thresholds(
             window, pfa, noise.looks, steady_noise(window.rows, noise.doppler_correlation),
             steady_noise(window.columns, noise.range_correlation)));
+        mender_.emplace(*plan_.thresholds, pfa, noise.looks);
         level_ = estimate_level(window, noise.looks);
         plan_.rows = plan_.step = window.rows;
         plan_.columns = window.columns;
@@ -38,6 +45,7 @@ public:
         const std::lock_guard lock(mutex_);
         std::vector<Detection> detections;
         std::size_t most = 0;
+        std::size_t lost = 0;
         const MapRunner::Job job{
             maps, plan_.cells(),
             [&](std::size_t first, std::size_t count, backend::Batch& batch) {
@@ -47,32 +55,45 @@ public:
             },
             [&](std::size_t map, std::size_t /*group*/, const backend::Report& report) {
                 most = std::max<std::size_t>(most, report.found);
-                read(report, map, detections);
+                std::vector<backend::Hit> hits = sorted_hits(report, plan_);
+                if (report.improper != 0) {
+                    lost += mender_->mend(on_host(power + map * plan_.cells(), stream...), hits);
+                }
+                read(hits, map, detections);
             }};
         runner_.run(job, stream...);
         // Every detection is wanted, so a crowded map means a second pass with more room.
         if (most > plan_.cap) {
             make_room(std::bit_ceil(most + most / 8));
             detections.clear();
+            lost = 0;
             runner_.run(job, stream...);
         }
+        lost_cells += lost;
         return detections;
     }
 
     const Monitor& monitor() const { return runner_.monitor(); }
 
+    std::atomic<std::uint64_t> lost_cells = 0;
+
 private:
+    std::vector<float> on_host(const float* map) const { return {map, map + plan_.cells()}; }
+
+    std::vector<float> on_host(const float* map, CudaStream stream) const {
+        std::vector<float> copy(plan_.cells());
+        backend::cuda::download(copy.data(), map, copy.size() * sizeof(float), stream.device);
+        return copy;
+    }
+
     void make_room(std::size_t hits) {
         plan_.cap = std::min(hits, plan_.cells());
         runner_.reset();
     }
 
-    void read(const backend::Report& report, std::size_t map, std::vector<Detection>& out) const {
-        if (report.negative != 0) {
-            throw std::invalid_argument(
-                "power has a negative cell; CFAR needs linear power, not dB");
-        }
-        for (const backend::Hit& hit : sorted_hits(report, plan_)) {
+    void read(const std::vector<backend::Hit>& hits, std::size_t map,
+              std::vector<Detection>& out) const {
+        for (const backend::Hit& hit : hits) {
             out.push_back(to_detection(hit, plan_, level_,
                                        group_ ? PeakFit().offset(doppler_neighbours(hit)) : 0,
                                        group_ ? PeakFit().offset(range_neighbours(hit)) : 0));
@@ -86,6 +107,7 @@ private:
     double level_ = 1;
     backend::Taps no_taps_;
     backend::MapPlan plan_;
+    std::optional<LostCellMender> mender_;
     MapRunner runner_;
 };
 
@@ -103,6 +125,10 @@ std::vector<Detection> Cfar::operator()(const float* power, std::size_t maps) {
 
 std::vector<Detection> Cfar::operator()(const float* power, std::size_t maps, CudaStream stream) {
     return impl_->search(power, maps, stream);
+}
+
+std::uint64_t Cfar::lost_cells() const {
+    return impl_->lost_cells;
 }
 
 Stats Cfar::stats() const {

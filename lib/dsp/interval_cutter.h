@@ -29,6 +29,11 @@ struct Interval {
     /// Pulses since the last interval that are in no map: dropped, or cut off by a break.
     std::uint64_t skipped_pulses = 0;
 
+    /// Adds the pulses that a map found to have lost samples. They may be some of the same.
+    std::size_t lost_with(std::size_t found, std::size_t pulses) const {
+        return std::min(lost_pulses + found, pulses);
+    }
+
     /// Seconds on the radio's clock at its middle, which is when a moving target is at its range.
     double middle(std::size_t pulses, double pri) const {
         return static_cast<double>(facts.time.seconds) +

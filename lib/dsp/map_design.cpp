@@ -1,12 +1,14 @@
 #include "dsp/map_design.h"
 
 #include "dsp/choice.h"
+#include "dsp/map_runner.h"
 #include "dsp/map_search.h"
 #include "dsp/positive.h"
 #include "dsp/taps.h"
 
 #include <pulsecomp/limits.h>
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -59,6 +61,8 @@ double MapAxes::velocity(double bin) const {
 }
 
 void MapAxes::validate() const {
+    check_size("the number of Doppler cells", pulses, max_map_cells);
+    check_size("the number of range cells", bins, max_map_cells);
     check_positive("sample_rate", sample_rate);
     check_positive("pri", pri);
     check_positive("carrier", carrier.value_or(1));
@@ -79,6 +83,7 @@ MapDesign::MapDesign(const Filter& reference, std::size_t samples_per_pulse, std
         throw std::invalid_argument("presum and output do not apply to a range-Doppler map, which "
                                     "is the power of a coherent sum over its pulses");
     }
+    check_whole_intervals(options_);
     if (doppler_.overlap >= pulses) {
         throw std::invalid_argument(fmt::format(
             "overlap is {}, but must be less than the {} pulses", doppler_.overlap, pulses));
@@ -158,8 +163,8 @@ std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference
 
     if (doppler_.detect) {
         const backend::Taps plain = plain_taps(reference, options_);
-        const bool real =
-            options_.input_format == InputFormat::rf32 || options_.input_format == InputFormat::ri16;
+        const bool real = options_.input_format == InputFormat::rf32 ||
+                          options_.input_format == InputFormat::ri16;
         if (real) {
             check_complex_noise(plain);
         }
@@ -168,20 +173,20 @@ std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference
         tuning->coupling = response.coupling();
 
         const std::vector<Sample> taps(all.values.begin(), all.values.end());
-        const MapSearch search({{base_.rows, base_.columns},
-                                base_.looks,
-                                doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
-                                compressed_noise(taps, all.shape.count(), all.lead, samples_,
-                                                 gate_.start, base_.columns),
-                                offset_power(taps, all.shape.count(), all.lead, samples_,
-                                                 gate_.start, base_.columns),
-                                response,
-                                window_,
-                                samples_ - gate_.start,
-                                axes_.pri * axes_.sample_rate,
-                                reference.cycle,
-                                real},
-                               doppler_);
+        const MapSearch search(
+            {{base_.rows, base_.columns},
+             base_.looks,
+             doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
+             compressed_noise(taps, all.shape.count(), all.lead, samples_, gate_.start,
+                              base_.columns),
+             offset_power(taps, all.shape.count(), all.lead, samples_, gate_.start, base_.columns),
+             response,
+             window_,
+             samples_ - gate_.start,
+             axes_.pri * axes_.sample_rate,
+             reference.cycle,
+             real},
+            doppler_);
         tuning->guard = search.guard;
         tuning->train = search.train;
         tuning->thresholds = search.thresholds;
@@ -200,7 +205,6 @@ backend::MapPlan MapDesign::plan(const Tuning& tuning, std::size_t intervals,
     plan.compress->channels = options_.channels;
     plan.compress->rows = plan.pulses_in(intervals);
     plan.compress->slots = slots;
-    plan.compress->resident = false;
     return plan;
 }
 
@@ -244,20 +248,24 @@ MapReport MapDesign::read(const backend::Report& report, const Tuning& tuning,
         // An echo that the pulse's end has cut this short no longer has the known shape.
         constexpr float cut_short = 1.15F;
         const backend::Thresholds& thresholds = *tuning.thresholds;
-        const bool whole = thresholds.tables[thresholds.vetting->whole_weights + hit.cell % base_.columns] < cut_short;
+        const bool whole =
+            thresholds.tables[thresholds.vetting->whole_weights + hit.cell % base_.columns] <
+            cut_short;
         const bool group = doppler_.cfar.group;
         const Beside beside = range_neighbours(hit);
-        const Detection found = to_detection(
-            hit, base_, 1, group ? doppler_fit_.offset(doppler_neighbours(hit)) : 0,
-            !group  ? 0
-            : whole ? tuning.range_fit.offset(beside)
-                    : PeakFit().offset(beside));
+        const Detection found =
+            to_detection(hit, base_, 1, group ? doppler_fit_.offset(doppler_neighbours(hit)) : 0,
+                         !group  ? 0
+                         : whole ? tuning.range_fit.offset(beside)
+                                 : PeakFit().offset(beside));
         const double row = has_doppler ? found.doppler_bin : NAN;
         const double hertz = axes.doppler(row);
         const double moved = has_doppler ? tuning.coupling * 2 * pi * hertz / axes.sample_rate : 0;
         result.targets.push_back(
             {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)});
     }
+    result.lost_pulses =
+        std::isfinite(std::bit_cast<float>(report.brightest)) ? report.lost_pulses : base_.rows;
     result.dropped = report.found - result.targets.size();
     return result;
 }

@@ -23,6 +23,13 @@ void hand_over(const backend::MapPlan& plan, const backend::Batch& batch, std::s
 
 } // namespace
 
+void check_whole_intervals(const Options& options) {
+    if (options.resident) {
+        throw std::invalid_argument("resident does not apply to maps or detection, which wait for "
+                                    "a whole interval; leave it out");
+    }
+}
+
 MapRunner::MapRunner(MakePlan make_plan, const backend::Taps& taps, const Options& options)
     : make_plan_(std::move(make_plan)), taps_(taps), options_(options),
       winner_(options.device.kind) {
@@ -137,6 +144,7 @@ void MapRunner::run(const Job& job) {
 
 void MapRunner::run(const Job& job, CudaStream stream) {
     check_holder(options_.device, stream.device);
+    backend::cuda::refuse_capture(stream.device, stream.handle);
     if (job.intervals == 0) {
         return;
     }

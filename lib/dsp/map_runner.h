@@ -22,6 +22,9 @@ std::unique_ptr<backend::Stage> make_gpu_stage(const backend::MapPlan& plan,
 Stages make_stages(const backend::MapPlan& plan, const backend::Taps& taps, const Options& options,
                    Monitor& monitor);
 
+/// Throws std::invalid_argument for the options that hurry a single pulse, which maps cannot obey.
+void check_whole_intervals(const Options& options);
+
 /// Runs arrays through a map stage, on whichever device the options and the job call for.
 /// One thread at a time may call it.
 class MapRunner {

@@ -1,6 +1,6 @@
 #include "dsp/map_search.h"
 
-#include "backend/map_line.h"
+#include "backend/vetting/line_training.h"
 #include "dsp/sidelobe_tables.h"
 #include "dsp/threshold_factor.h"
 #include "dsp/thresholds.h"
@@ -16,7 +16,8 @@ using backend::Vetting;
 constexpr double finest_search = 6;
 /// A peak that lies between those columns is rarely stronger than they are by more than this.
 constexpr float thinned_leniency = 0.6F;
-/// A longer cycle of references spreads its traces over so many rows that they are as even as noise.
+/// A longer cycle of references spreads its traces over so many rows that they are as even as
+/// noise.
 constexpr std::size_t most_harmonics = 64;
 
 /// Whole cells that cover this many, but for a little.
@@ -64,16 +65,16 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
         cut_lengths(response.range.echo_length(), received(window.last - 1));
     vetting.cut_tables = static_cast<int>(tables.size());
     for (int column = 0; column < window.columns; ++column) {
-        const auto longer = std::ranges::lower_bound(lengths, received(column), std::greater()) -
-                            lengths.begin();
+        const auto longer =
+            std::ranges::lower_bound(lengths, received(column), std::greater()) - lengths.begin();
         tables.push_back(static_cast<float>(
             longer == 0 ? 0
                         : backend::Sidelobes::cut - 1 + std::min(longer, std::ssize(lengths) - 1)));
     }
 
     const auto add = [&](const std::vector<RangeResponse::Echo>& forms) {
-        const backend::Sidelobes place = add_range_sidelobes(response.range, vetting.stride,
-                                                             window.columns, forms, lengths, tables);
+        const backend::Sidelobes place = add_range_sidelobes(
+            response.range, vetting.stride, window.columns, forms, lengths, tables);
         for (int distance = 6 * vetting.along_row.step; distance <= place.reach; ++distance) {
             for (const int table : {backend::Sidelobes::straddled, backend::Sidelobes::shifted}) {
                 const float amplitude = std::max(tables[place.index(table, -distance)],
@@ -93,7 +94,8 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
     // The harmonics of a long cycle are much alike, so some of them stand for all.
     const int step = (vetting.harmonics + 15) / 16;
     for (int form = 1; form < vetting.harmonics * (vetting.mirrored ? 2 : 1); form += step) {
-        traces.push_back({.harmonic = form % vetting.harmonics, .mirrored = form >= vetting.harmonics});
+        traces.push_back(
+            {.harmonic = form % vetting.harmonics, .mirrored = form >= vetting.harmonics});
     }
     vetting.traces = traces.empty() ? backend::Sidelobes() : add(traces);
     vetting.doppler = add_doppler_sidelobes(response.doppler_window, window.rows, tables);
@@ -134,11 +136,10 @@ void add_vetting(const MapResponse& response, const CfarOptions& options,
     // No further than a quarter of the way round, so that the two sides lie apart.
     const int far_row = std::min((window.rows - 1) / 2, std::max(4, window.rows / 4));
     const AxisNoise plain_rows = doppler_noise({1}, response.doppler_window, window.rows);
-    vetting.along_column = {2, 1, std::clamp(far_row - 2, 0, Vetting::column_cells / 2),
-                            worth_of([&](int apart) {
-                                return std::abs(plain_rows.covariance(apart, 0) /
-                                                plain_rows.covariance(0, 0));
-                            })};
+    vetting.along_column = {
+        2, 1, std::clamp(far_row - 2, 0, Vetting::column_cells / 2), worth_of([&](int apart) {
+            return std::abs(plain_rows.covariance(apart, 0) / plain_rows.covariance(0, 0));
+        })};
 
     vetting.noise_factors = add_level_factors(options.pfa, looks, tables);
     vetting.clutter_factors =
@@ -164,16 +165,18 @@ MapSearch::MapSearch(const MapResponse& response, const DopplerOptions& options)
     const double resolution = response.range.resolution();
     const Cells shape = response.shape;
     const std::size_t most_rows = (shape.doppler - 1) / 2;
-    guard = options.guard.value_or(Cells{std::min<std::size_t>(2, most_rows),
-                                         std::min(cells_to_cover(2 * resolution), shape.range / 4)});
+    guard =
+        options.guard.value_or(Cells{std::min<std::size_t>(2, most_rows),
+                                     std::min(cells_to_cover(2 * resolution), shape.range / 4)});
     train = options.train.value_or(
         Cells{std::min<std::size_t>(4, most_rows - std::min(most_rows, guard.doppler)),
               cells_to_cover(8 * resolution)});
 
     // A narrow gate, or a narrow window of the user's, keeps enough columns to train on.
     const std::size_t span = train.range > 0 ? std::min(train.range, shape.range / 2) : shape.range;
-    const std::size_t stride = std::min(static_cast<std::size_t>(std::ceil(resolution / finest_search)),
-                                        std::max<std::size_t>(1, span / 16));
+    const std::size_t stride =
+        std::min(static_cast<std::size_t>(std::ceil(resolution / finest_search)),
+                 std::max<std::size_t>(1, span / 16));
     const auto thinned = [stride](Cells cells) {
         return Cells{cells.doppler, backend::ceil_div(cells.range, stride)};
     };
@@ -189,10 +192,11 @@ MapSearch::MapSearch(const MapResponse& response, const DopplerOptions& options)
     Vetting columns;
     columns.stride = static_cast<int>(stride);
     columns.whole_columns = static_cast<int>(shape.range);
-    auto made = std::make_shared<backend::Thresholds>(make_thresholds(
-        window, options.cfar.pfa, response.looks, response.doppler_noise,
-        thinned_noise(response.range_noise, window.columns,
-                      [columns](int column) { return columns.whole_column(column); })));
+    auto made = std::make_shared<backend::Thresholds>(
+        make_thresholds(window, options.cfar.pfa, response.looks, response.doppler_noise,
+                        thinned_noise(response.range_noise, window.columns, [columns](int column) {
+                            return columns.whole_column(column);
+                        })));
     made->vetting = columns;
     add_vetting(response, options.cfar, *made);
     thresholds = std::move(made);

@@ -75,13 +75,16 @@ double PeakFit::offset(const Beside& beside) const {
     return best;
 }
 
+void sort_hits(std::vector<backend::Hit>& hits, std::size_t columns) {
+    std::ranges::sort(hits, {}, [columns = static_cast<std::uint32_t>(columns)](const auto& hit) {
+        return std::pair(hit.cell % columns, hit.cell);
+    });
+}
+
 std::vector<backend::Hit> sorted_hits(const backend::Report& report, const backend::MapPlan& plan) {
     std::vector<backend::Hit> hits(report.hits(),
                                    report.hits() + std::min<std::size_t>(report.found, plan.cap));
-    std::ranges::sort(hits, {},
-                      [columns = static_cast<std::uint32_t>(plan.columns)](const auto& hit) {
-                          return std::pair(hit.cell % columns, hit.cell);
-                      });
+    sort_hits(hits, plan.columns);
     return hits;
 }
 

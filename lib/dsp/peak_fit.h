@@ -31,7 +31,10 @@ private:
     std::vector<Beside> shapes_;
 };
 
-/// The hits that a report holds, by range and then Doppler.
+/// By range and then Doppler.
+void sort_hits(std::vector<backend::Hit>& hits, std::size_t columns);
+
+/// The hits that a report holds, in that order.
 std::vector<backend::Hit> sorted_hits(const backend::Report& report, const backend::MapPlan& plan);
 
 /// `hit` as a detection that lies these offsets from its cell. `level` is from estimate_level().

@@ -28,7 +28,8 @@ public:
         // Where a taper leaves a cut echo next to no peak, the ratios have no meaning.
         constexpr double most = 1e6;
         for (int distance = -reach_; distance <= reach_; ++distance) {
-            at(distance) = std::max(at(distance), static_cast<float>(std::fmin(amplitude(distance), most)));
+            at(distance) =
+                std::max(at(distance), static_cast<float>(std::fmin(amplitude(distance), most)));
         }
     }
 
@@ -89,9 +90,8 @@ Sidelobes add_basic(const Envelope& centred, Envelope shifted, int steps, Betwee
         // The vetting goes only this share of the way from the centred table to the straddled one.
         const float share =
             std::abs(step) == steps ? 1 : std::max(place.straddle(envelope.beside()), 0.25F);
-        straddled.cover([&](int d) {
-            return centred.at(d) + (envelope.at(d) - centred.at(d)) / share;
-        });
+        straddled.cover(
+            [&](int d) { return centred.at(d) + (envelope.at(d) - centred.at(d)) / share; });
     }
     shifted.cover(centred);
     for (const Envelope& envelope : {centred, straddled, shifted}) {
@@ -139,7 +139,8 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
                                        form.mirrored})
                            : RangeResponse::Lags();
                 envelope.cover([&, scale = 1 / std::abs(own[peak])](std::int64_t distance) {
-                    return std::sqrt(std::norm((traces ? trace : own)[peak + distance * stride])) * scale;
+                    return std::sqrt(std::norm((traces ? trace : own)[peak + distance * stride])) *
+                           scale;
                 });
             }
         }
@@ -155,8 +156,8 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
         [&](double offset) { return envelope_of({{.delay = offset * stride}}, lobe); }, tables);
     // What is left of a sweep has less bandwidth, and so wider lobes.
     const auto cut_to = [&](std::int64_t length) {
-        return envelope_of({{.received = length}},
-                           lobe * static_cast<double>(cut_lengths[0]) / static_cast<double>(length));
+        return envelope_of({{.received = length}}, lobe * static_cast<double>(cut_lengths[0]) /
+                                                       static_cast<double>(length));
     };
     Envelope longer = cut_to(cut_lengths[0]);
     for (std::size_t k = 1; k < cut_lengths.size(); ++k) {
@@ -182,7 +183,8 @@ Sidelobes add_doppler_sidelobes(const std::vector<double>& window, int rows,
     backend::fft(spectrum);
     const auto between = [&](double offset) {
         const auto at = [&](int distance) {
-            return std::abs(spectrum[(std::lround(2 * steps * (distance - offset)) + points) % points]);
+            return std::abs(
+                spectrum[(std::lround(2 * steps * (distance - offset)) + points) % points]);
         };
         Envelope envelope(reach);
         envelope.cover([&](int distance) { return at(distance) / at(0); });

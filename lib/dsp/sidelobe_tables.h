@@ -2,7 +2,7 @@
 
 // Bounds on an echo's response along each axis of a map, for the vetting.
 
-#include "backend/vetting.h"
+#include "backend/vetting/vetting.h"
 #include "dsp/range_response.h"
 
 #include <span>

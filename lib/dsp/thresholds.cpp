@@ -356,6 +356,8 @@ CfarWindow make_window(Cells shape, Cells guard, Cells train, const CfarOptions&
             fmt::format("pfa is {}, but must be from 1e-20 to 0.5", options.pfa));
     require(options.rank >= 0.1 && options.rank <= 1,
             fmt::format("rank is {}, but must be a share from 0.1 to 1", options.rank));
+    require(options.method == CfarMethod::os || options.rank == CfarOptions().rank,
+            "rank applies only to the CFAR method os; choose that, or leave rank out");
     const Cells reach{guard.doppler + train.doppler, guard.range + train.range};
     const std::size_t widest = std::max(
         {guard.doppler, guard.range, train.doppler, train.range, reach.doppler, reach.range});
@@ -390,7 +392,8 @@ backend::Thresholds make_thresholds(CfarWindow window, double pfa, std::size_t l
     std::vector<float> column_weights = cell_weights(range, window.columns);
     const auto first = std::ranges::find_if(column_weights, std::identity());
     window.first = static_cast<int>(first - column_weights.begin());
-    window.last = static_cast<int>(std::find(first, column_weights.end(), 0) - column_weights.begin());
+    window.last =
+        static_cast<int>(std::find(first, column_weights.end(), 0) - column_weights.begin());
     check_size("the number of range cells that the reference reaches", window.last - window.first,
                max_map_cells);
 

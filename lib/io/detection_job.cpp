@@ -102,6 +102,7 @@ void DetectionJob::search(const std::byte* pulses, const std::deque<Interval>& i
             target.velocity = std::isnan(target.doppler) ? NAN : tuned.velocity(target.doppler_bin);
         }
         report.interval = interval.number;
+        maps_not_finite_ += report.lost_pulses > 0 ? 1 : 0;
         take(interval, report, map);
     }
 }
@@ -153,6 +154,8 @@ std::vector<std::string> DetectionJob::warnings() const {
         }
     };
     tell(lost_pulses_, "pulses that lost samples, as the lost_pulses column shows");
+    tell(maps_not_finite_,
+         "maps that lost NaN, infinite or overflowing samples, as the lost_pulses column shows");
     tell(skipped_pulses_ + cutter_.skipped(),
          "pulses in no interval, for a gap, a retune or the end");
     tell(loose_samples_, "samples after the last whole pulse");

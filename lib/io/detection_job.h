@@ -49,6 +49,7 @@ private:
     std::size_t capture_ = 0; ///< The one that holds the last sample looked at.
     std::int64_t missed_ = 0; ///< Pulses of the grid that the recording has left out so far.
     std::uint64_t lost_pulses_ = 0;
+    std::uint64_t maps_not_finite_ = 0;
     std::uint64_t skipped_pulses_ = 0;
     std::size_t loose_samples_ = 0;
     std::vector<std::byte> planes_;

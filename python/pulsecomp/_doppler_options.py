@@ -15,6 +15,8 @@ Cells = float | tuple[float, float]
 Mti = Literal["none", "two_pulse", "three_pulse"]
 CfarMethod = Literal["ca", "go", "so", "os"]
 
+_FOR_DETECTION = ("guard", "train", "pfa", "cfar", "rank", "group", "max_detections")
+
 
 class DopplerOptions(TypedDict, total=False):
     """The options for maps and detection. `PulseDoppler` describes them."""
@@ -84,6 +86,12 @@ def _checked(name: str, value: Any) -> Any:
     return str(value) if name in ("mti", "cfar") else number(name, value)
 
 
+def refuse_output(options: Mapping[str, Any]) -> None:
+    """Refuse `output`. The engine cannot tell its default from a request for complex maps."""
+    if options.get("output") is not None:
+        raise ValueError("output does not apply to a range-Doppler map, which is in power")
+
+
 def split_options(
     options: Mapping[str, Any], sample_rate: float | None = None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -92,6 +100,7 @@ def split_options(
     A calibration that was measured at another `sample_rate` is refused.
     """
     ours = DopplerOptions.__annotations__
+    refuse_output(options)
     others = {name: value for name, value in options.items() if name not in ours}
     if others.get("method") in ("ca", "go", "so", "os"):
         raise ValueError(f"method chooses the GPU's FFT here; write cfar={others['method']!r}")
@@ -102,4 +111,7 @@ def split_options(
         for name, value in options.items()
         if name in ours and value is not None
     }
+    unused = [name for name in _FOR_DETECTION if name in doppler]
+    if unused and not doppler.get("detect", True):
+        raise ValueError(f"{unused[0]} does not apply with detect=False; leave it out")
     return doppler, checked_options(others, ChainOptions)

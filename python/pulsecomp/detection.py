@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import pickle
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
@@ -20,6 +21,7 @@ from ._doppler_options import (
     cells,
     chain_arguments,
     number,
+    refuse_output,
     split_options,
 )
 from ._options import (
@@ -39,7 +41,7 @@ __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_d
 _FOUND = [(name, "f8") for name in ("doppler_bin", "range_bin", "snr_db", "power")]
 _CELL = np.dtype([*_FOUND, ("map", "i8")])
 _PHYSICAL = [(name, "f8") for name in ("range", "doppler", "velocity")]
-_TARGET = np.dtype([*_FOUND, *_PHYSICAL, ("interval", "i8"), ("channel", "i8")])
+_TARGET = np.dtype([*_FOUND, *_PHYSICAL, ("interval", "i8"), ("channel", "i8"), ("lost_pulses", "i8")])
 
 
 class MapAxes(NamedTuple):
@@ -57,7 +59,8 @@ class Detections(NamedTuple):
     """What `PulseDoppler` returns."""
 
     targets: NDArray[np.void]
-    """`range`, `doppler`, `velocity`, `snr_db`, `power`, both bins, `interval` and `channel`."""
+    """`range`, `doppler`, `velocity`, `snr_db`, `power`, both bins, `interval`, `channel` and
+    `lost_pulses`."""
     dropped: int
     """Detections that were past a map's `max_detections`."""
     maps: Array | None
@@ -106,12 +109,21 @@ def _warning_of_faults(engine: _detect.Chain | _detect.Cfar) -> Iterator[None]:
         warn_of_failover(engine.stats(), stacklevel=4)
 
 
+def _warn_of_lost_pulses(lost: list[int], pulses: int) -> None:
+    worst = lost.index(max(lost))
+    message = (
+        f"{np.count_nonzero(lost)} of {len(lost)} intervals lost samples that were masked, NaN or "
+        f"too large; interval {worst} lost some in {lost[worst]} of its {pulses} pulses"
+    )
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
 class PulseDoppler:
     """Finds targets in pulses: compression, MTI, the Doppler transform and CFAR in one trip.
 
     It sets each cell's threshold from the noise correlation that its own filters cause, and keeps
     its plans and GPU memory between calls. Any thread may call it, and it pickles. It takes the
-    options of `Compressor`, but for `output` and `presum`, and those below.
+    options of `Compressor`, but for `output`, `presum` and `resident`, and those below.
 
     Args:
         reference: The transmitted pulse or a `Filter`.
@@ -154,8 +166,10 @@ class PulseDoppler:
     def __call__(self, x: Array, maps: bool = False) -> Detections:
         """Search each whole interval of `x`: `[pulses, samples]`, after any axis for channels.
 
-        The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU.
+        The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples that
+        are masked, NaN or infinite count as zeros, and give a `RuntimeWarning`.
         """
+        mask = np.ma.getmask(x)
         library, x = adopted(x)
         x, input_format, shape = as_samples(library, x, self._options.get("input_format"))
         _, samples, least, _, _ = self._arguments
@@ -173,10 +187,21 @@ class PulseDoppler:
             power = library.empty(x, engine.shape(shape[-2])[0 if apart else 1 :], "float32")
         out = 0 if power is None else _address(library, power)
         with _warning_of_faults(engine):
-            found, dropped = engine.run(
+            found, dropped, lost = engine.run(
                 _address(library, x), shape[-2], out, 0, _stream(library, x)
             )
-        return Detections(found.view(_TARGET), dropped, power)
+        targets = found.view(_TARGET)
+        if mask is not np.ma.nomask and lost:
+            masked = np.reshape(mask, (channels, shape[-2], -1)).any(axis=(0, 2))
+            step = least - self._doppler.get("overlap", 0)
+            lost = [
+                min(least, known + int(masked[interval * step :][:least].sum()))
+                for interval, known in enumerate(lost)
+            ]
+            targets["lost_pulses"] = np.take(lost, targets["interval"])
+        if any(lost):
+            _warn_of_lost_pulses(lost, least)
+        return Detections(targets, dropped, power)
 
     @property
     def axes(self) -> MapAxes:
@@ -233,10 +258,12 @@ def range_doppler(
 
     A map has `pulses` rows, with zero Doppler in row `pulses // 2` and closing targets after it.
     `map_axes` gives its axes in metres and hertz. By default a unit echo peaks at 1; with `mti`,
-    one at half the pulse rate does. The options are those of `Compressor`, but for `output` and
-    `presum`. A CuPy array or CUDA tensor gives one of its own kind, on its current stream.
+    one at half the pulse rate does. The options are those of `Compressor`, but for `output`,
+    `presum` and `resident`. A CuPy array or CUDA tensor gives one of its own kind, on its current
+    stream.
     """
     doppler, _ = split_options({"doppler_window": doppler_window, "mti": mti})
+    refuse_output(options)
     checked = checked_options(options)
     library, x = adopted(x)
     x, input_format, shape = as_samples(library, x, checked.get("input_format"))
@@ -301,7 +328,8 @@ def cfar(
 
     Doppler wraps round, and at the ends of the range axis the cells that exist set the threshold.
     The result has the fields `doppler_bin`, `range_bin`, `snr_db`, `power` and `map`, which is the
-    flat index over the leading axes. It is ordered by map, then range, then Doppler.
+    flat index over the leading axes. It is ordered by map, then range, then Doppler. Cells that are
+    masked, NaN or infinite are left out, with a `RuntimeWarning`.
 
     Args:
         power: Linear power, on the host or a GPU.
@@ -316,6 +344,7 @@ def cfar(
         correlation: The complex cells' correlation at lags 0, 1, 2...: one sequence for range, or
             (doppler, range), where None is independent. Oversampling and windows correlate cells.
     """
+    mask = np.ma.getmask(power)
     library, power = adopted(power)
     if not library.dtype(power).startswith(("float", "bfloat", "int", "uint")):
         raise TypeError(f"power must be real, such as abs(y) ** 2, not {library.dtype(power)}")
@@ -339,6 +368,12 @@ def cfar(
         return np.empty(0, _CELL)
     engine = _recent_cfar(arguments, tuple(checked.items()))
     power = library.dense(power, "float32")
+    if mask is not np.ma.nomask:
+        power = np.where(mask, np.float32("nan"), power).astype(np.float32, order="C")
+    lost = engine.lost_cells()
     with _warning_of_faults(engine):
         found = engine.run(_address(library, power), math.prod(shape[:-2]), _stream(library, power))
+    if lost := engine.lost_cells() - lost:
+        message = f"{lost} cells were masked, NaN or infinite, and so were not searched"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return found.view(_CELL)

@@ -115,18 +115,6 @@ class TestExtremes:
         found = pulsecomp.cfar(power, 2, 8, method=method, group=False, **on)
         assert found["range_bin"].tolist() == [100, *over]
 
-    @pytest.mark.parametrize("bad", [np.nan, np.inf])
-    @pytest.mark.parametrize("pfa", [0.05, 1e-8])
-    def test_a_bad_cell_blinds_only_its_window(self, bad, pfa, method, on):
-        power = exponential((32, 300))
-        power[[1, 1, 5, 29], [143, 157, 150, 150]] = 1e4
-        clean = cells_of(pulsecomp.cfar(power, (1, 2), (2, 4), pfa, method, False, **on))
-        power[1, 150] = bad
-        found = cells_of(pulsecomp.cfar(power, (1, 2), (2, 4), pfa, method, False, **on))
-        window = {(row % 32, column) for row in range(-2, 5) for column in range(144, 157)}
-        assert (1, 150) not in found
-        assert found - window == clean - window >= {(1, 143), (1, 157), (5, 150), (29, 150)}
-
 
 def test_an_ordered_statistic_sees_past_a_neighbouring_target(on):
     power = np.ones(200)
@@ -143,6 +131,14 @@ def test_a_peak_is_one_interpolated_detection(row, on):
     assert (peak["doppler_bin"], peak["range_bin"]) == pytest.approx((row, 40.8), abs=1e-3)
     assert peak["snr_db"] == pytest.approx(10 * np.log10(power.max() / 1e-9), abs=0.01)
     assert len(pulsecomp.cfar(power, 6, 3, group=False, **on)) > 9
+
+
+def test_noise_on_a_wide_peak_makes_no_more_detections(on):
+    cells = noise(9199) / np.sqrt(2)
+    cells[4000:4200] += 2
+    power = abs(np.correlate(cells, np.ones(200))) ** 2
+    (peak,) = pulsecomp.cfar(power, 200, 300, 1e-3, correlation=np.arange(200, 0, -1), **on)
+    assert peak["range_bin"] == pytest.approx(4000, abs=15)
 
 
 def test_equal_neighbours_are_one_detection_between_them(on):
@@ -187,6 +183,7 @@ def test_decibels_are_refused(train, on):
         ({"pfa": np.nan}, "pfa is nan"),
         ({"method": "mean"}, "choose from ca, go, so, os"),
         ({"rank": 24}, "rank is 24"),
+        ({"rank": 0.5}, "rank applies only to the CFAR method os"),
         ({"looks": 0}, "looks is 0"),
         ({"correlation": [0.5, 1, 0.5]}, "start at lag 0"),
         ({"window": "hann"}, "unknown option 'window'"),

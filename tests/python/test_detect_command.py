@@ -95,6 +95,23 @@ def test_gaps_and_retunes():
     assert "pulses that lost samples" in messages
 
 
+def test_a_nan_is_counted_and_hides_no_target():
+    x = scene(32)
+    x[20, 110] = np.nan
+    rows, messages = detect(write_sigmf("in", x), "--pri", "250us", "--quiet")
+    assert column(rows, "lost_pulses") == [0, 1]
+    assert "maps that lost NaN" in messages
+
+
+def test_real_samples_need_a_center():
+    ping = pulsecomp.lfm(0.2, 100, 1, center=0.25)
+    np.save("in.npy", np.pad(ping.real, (70, 230)) + noise((4, 400)).real / 4)
+    line = "detect", "in.npy", "--sample-rate=1k", "--bandwidth=200", "--duration=0.1", "--pulses=4"
+    assert "--center" in command(*line).stderr
+    (row,) = csv.DictReader(io.StringIO(command(*line, "--center=250").stdout.decode()))
+    assert float(row["range_bin"]) == pytest.approx(70, abs=0.3)
+
+
 def test_the_time_between_receive_windows_is_no_gap():
     captures = [{"sample_start": 250 * n, "global_index": 1000 * (n + (n > 17))} for n in range(34)]
     path = write_sigmf("in", scene(34), captures=captures)

@@ -136,6 +136,22 @@ def test_simulated_targets_through_an_overflow(on_gap, device):
         assert each["velocity"][best] == pytest.approx(truth[:, 1], abs=0.1 * cell)
 
 
+def test_a_nan_is_counted_and_hides_no_target(backend):
+    x = noise((16, 100)) + chirp_echoes((16, 100), 20, 0.8, [(30, 0.25, 2)])
+    x[11, 40] = np.nan
+    found = Radar(pulsecomp.pulse_doppler(CHIRP, 100, 8, 1, 1, **backend), x).run().detections()
+    assert [(each["lost_pulses"], each["range"].size) for each in found] == [(0, 1), (1, 1)]
+
+
+def test_the_window_follows_a_new_reference():
+    x = noise((4, 6000))
+    x[:, 2000:2200] += 2
+    block = pulsecomp.pulse_doppler(CHIRP, 6000, 4, 1, 6000)
+    block.set_reference(np.ones(200))
+    (found,) = Radar(block, x).run().detections()
+    assert found["range_bin"] == pytest.approx([2000], abs=10)
+
+
 def test_the_cap_is_in_the_message():
     block = pulsecomp.pulse_doppler([1], 500, 8, 1, 1, pfa=0.1, group=False, max_detections=3)
     (found,) = Radar(block, noise((8, 500))).run().detections()

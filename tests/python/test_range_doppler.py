@@ -194,12 +194,10 @@ def test_past_the_cap_the_strongest_are_kept_and_the_rest_counted(backend):
     assert cells_of(capped.targets) == cells_of(np.sort(every.targets, order="snr_db")[-25:])
 
 
-def test_a_nan_spoils_only_its_own_interval(backend):
-    x = noise((16, 100)) + chirp_echoes((16, 100), 20, 1, [(30, 0.25, 3)])
-    x[3, 50] = np.nan
+def test_silence_has_no_detections(backend):
+    x = np.zeros((16, 100), np.complex64)
     chain = pulsecomp.PulseDoppler(pulsecomp.lfm(1, 20, 1), 100, 8, 1, 1, **backend)
-    assert set(chain(x).targets["interval"]) == {1}
-    assert len(chain(np.zeros_like(x)).targets) == 0
+    assert len(chain(x).targets) == 0
 
 
 def test_gpu_arrays_stay_on_the_gpu(real_gpu):
@@ -247,6 +245,9 @@ def test_it_pickles():
         ({"doppler_window": np.ones(5)}, "has 5 weights, but needs 16"),
         ({"reference": np.ones((2, 4))}, "not a bank"),
         ({"presum": 2}, "presum and output do not apply"),
+        ({"output": "complex"}, "output does not apply"),
+        ({"resident": True}, "resident does not apply"),
+        ({"detect": False, "pfa": 0.1}, "pfa does not apply with detect=False"),
         ({"max_detections": 0}, "max_detections is 0"),
         ({"input_format": "ri16"}, "real samples and a real reference"),
         ({"pfs": 1}, "unknown option 'pfs'"),
@@ -256,6 +257,17 @@ def test_errors_name_the_argument(changes, message):
     good = {"reference": [1], "samples_per_pulse": 64, "pulses": 16, "sample_rate": 1, "pri": 64}
     with pytest.raises((ValueError, TypeError), match=message):
         pulsecomp.PulseDoppler(**{**good, **changes})(noise((16, 64)))
+
+
+@pytest.mark.parametrize("option", [{"output": "complex"}, {"resident": True}])
+def test_maps_refuse_what_they_cannot_obey(option):
+    with pytest.raises(ValueError, match="does not apply"):
+        pulsecomp.range_doppler(noise((4, 20)), [1], **option)
+
+
+def test_axes_past_the_limit_are_refused():
+    with pytest.raises(ValueError, match="Doppler cells is 100000000000"):
+        pulsecomp.map_axes((10**11, 10), 1, 1)
 
 
 @pytest.mark.parametrize("window", ["hann", "blackman", "hamming", "kaiser:9"])

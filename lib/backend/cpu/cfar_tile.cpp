@@ -1,5 +1,7 @@
 #include "backend/cpu/cfar_tile.h"
 
+#include "backend/cpu/instruction_sets.h"
+
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -96,7 +98,7 @@ bool CfarTile::load(const float* map) {
     if (count < pitch_) {
         std::ranges::fill(cells_, 0.0F);
     }
-    int negative = 0;
+    int improper = 0;
     const float* weights = thresholds.column_weights.data() + first;
     for (int r = 0; r < rows; ++r) {
         const std::ptrdiff_t row = window_.wrap(top_ - window_.reach_rows + r);
@@ -105,10 +107,10 @@ bool CfarTile::load(const float* map) {
         const float row_weight = thresholds.row_weights[row];
         for (int i = 0; i < count; ++i) {
             out[i] = in[i] * (row_weight * weights[i]);
-            negative |= in[i] < 0 ? 1 : 0;
+            improper |= CfarWindow::is_power(in[i]) ? 0 : 1;
         }
     }
-    return negative != 0;
+    return improper != 0;
 }
 
 /// Marks with 1 the cells at or above a typical level, and returns that level.
@@ -176,7 +178,8 @@ void CfarTile::test_sum(int row, int i, float before, float after, const float* 
     const int column = left_ + i;
     const float power = cells_of(row)[i];
     const float sum = CfarWindow::combine(window_.rule_at(column), before, after);
-    if (power > factors_of(row)[i] * sum && window_.reports(map, thresholds_->column_weights.data(), row, column)) {
+    if (power > factors_of(row)[i] * sum &&
+        window_.reports(map, thresholds_->column_weights.data(), row, column)) {
         const auto cell = static_cast<std::uint32_t>(row * window_.columns + column);
         hits.push_back(
             {cell, power / sum * static_cast<float>(window_.count(column)), map[cell], {}});
@@ -304,11 +307,19 @@ bool CfarTile::search(const Thresholds& thresholds, const float* map, std::size_
     pitch_ = width_ + 2 * window_.reach_columns;
     runs_.resize(std::size_t{2} * pitch_);
 
-    const bool negative = load(map);
-    if (!thresholds.least_factors.empty()) {
-        screen(map, hits);
-        return negative;
-    }
+    bool improper = false;
+    with_wide_vectors([&] {
+        improper = load(map);
+        if (thresholds.least_factors.empty()) {
+            test_all(map, hits);
+        } else {
+            screen(map, hits);
+        }
+    });
+    return improper;
+}
+
+void CfarTile::test_all(const float* map, std::vector<Hit>& hits) {
     const bool ranked = window_.rule == CfarWindow::Rule::rank;
     const float level = ranked ? mark_above_typical() : 0;
     for (int row = top_; row < top_ + height_; ++row) {
@@ -320,7 +331,6 @@ bool CfarTile::search(const Thresholds& thresholds, const float* map, std::size_
             test_sums(row, map, hits);
         }
     }
-    return negative;
 }
 
 } // namespace pulsecomp::backend::cpu

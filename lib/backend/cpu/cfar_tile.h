@@ -11,7 +11,7 @@ public:
     static std::size_t count(std::size_t rows, std::size_t columns);
 
     /// Appends the hits of tile number `tile`, without their neighbours. Returns whether it met a
-    /// negative cell.
+    /// cell that is negative or not finite.
     bool search(const Thresholds& thresholds, const float* map, std::size_t tile,
                 std::vector<Hit>& hits);
 
@@ -21,6 +21,7 @@ private:
     void sum_halves(const float* centre);
     void add_runs(const float* values, int length, int first, int second);
     void bound_band(int first);
+    void test_all(const float* map, std::vector<Hit>& hits);
     void screen(const float* map, std::vector<Hit>& hits);
     void test_sums(int row, const float* map, std::vector<Hit>& hits) const;
     void test_sum(int row, int i, float before, float after, const float* map,

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <volk/volk.h>
 
+#include <atomic>
 #include <cmath>
 #include <span>
 
@@ -155,6 +156,21 @@ void Correlator::load(const Batch& batch, const Segment& segment, std::size_t tu
     transform_.load(signal, totals.size(), points);
 }
 
+/// Loads the scratch points with one pulse, whose samples that are not finite become zeros.
+void Correlator::load_finite(const Batch& batch, const Segment& segment,
+                             const Scratch& scratch) const {
+    Sample* signal = scratch.signal.data();
+    const auto samples = read(batch, segment, segment.row, signal);
+    std::ranges::transform(samples, signal, [&](Sample x) {
+        if (std::isfinite(x.real()) && std::isfinite(x.imag())) {
+            return x;
+        }
+        std::atomic_ref(batch.lost[segment.row]).store(1, std::memory_order_relaxed);
+        return Sample();
+    });
+    transform_.load(signal, samples.size(), scratch.points.data());
+}
+
 const Sample* Correlator::filter(const Batch& batch, const Segment& segment, std::size_t turn,
                                  std::size_t reference) const {
     const TapShape& taps = plan_.taps;
@@ -198,7 +214,7 @@ void Correlator::write(const Sample* points, std::size_t bins, const Scratch& sc
     if (plan_.output == Output::db) {
         // VOLK's logarithm is too rough for our error bound.
         for (float& value : std::span(reals, bins)) {
-            value = decibels_per_bit * std::log2(std::max(value, least_magnitude));
+            value = decibels_per_bit * std::log2(above_zero(value));
         }
     }
 }
@@ -242,6 +258,11 @@ void Correlator::run(const Batch& batch, const Split& split, std::size_t piece,
                 transform_.inverse(scratch.spectrum.data(), spectrum, points, upcoming);
             } else {
                 transform_.convolve(points, spectrum, upcoming);
+                // One such sample spoils every point.
+                if (batch.lost != nullptr && !std::isfinite(points[0].real())) {
+                    load_finite(batch, segment, scratch);
+                    transform_.convolve(points, spectrum, upcoming);
+                }
             }
             write(mixed_turns ? scratch.sum.data() : points, segment.bins, scratch, out);
         }

@@ -48,6 +48,7 @@ private:
                                  Sample* signal) const;
     void load(const Batch& batch, const Segment& segment, std::size_t turn, const Scratch& scratch,
               Sample* points) const;
+    void load_finite(const Batch& batch, const Segment& segment, const Scratch& scratch) const;
     const Sample* filter(const Batch& batch, const Segment& segment, std::size_t turn,
                          std::size_t reference) const;
     void sum_turns(const Batch& batch, const Segment& segment, std::size_t reference,

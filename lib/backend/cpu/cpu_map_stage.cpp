@@ -73,6 +73,8 @@ public:
         if (correlator_) {
             slot.compress = batch;
             slot.compress.out.assign(1, slot.pulses.data());
+            slot.lost.assign(batch.pulses, 0);
+            slot.compress.lost = plan_.thresholds ? slot.lost.data() : nullptr;
             slot.split = correlator_->split(slot.compress);
         }
         slot.starts[transform] = correlator_ ? slot.split.pieces() : 0;
@@ -106,6 +108,7 @@ private:
         const Batch* batch = nullptr;
         std::size_t intervals = 0;
         Batch compress;
+        std::vector<std::uint8_t> lost; ///< For each pulse.
         Correlator::Split split;
         AlignedSamples pulses, maps;
         std::optional<MapVetting> vetting;
@@ -121,7 +124,9 @@ private:
     };
 
     std::size_t strips() const { return ceil_div(plan_.columns, strip_width); }
-    std::size_t tiles() const { return CfarTile::count(plan_.rows, plan_.thresholds->window.columns); }
+    std::size_t tiles() const {
+        return CfarTile::count(plan_.rows, plan_.thresholds->window.columns);
+    }
     std::size_t map_cells() const { return plan_.groups * plan_.intervals * plan_.cells(); }
     std::size_t compressed_samples() const {
         return plan_.compress ? plan_.compress->output_bytes() / sizeof(Sample) : 0;
@@ -190,13 +195,13 @@ private:
     void search_tile(Slot& slot, std::size_t map, std::size_t tile, Worker& worker) {
         worker.hits.clear();
         float* power = power_of(slot, map);
-        const bool negative = worker.cfar.search(
+        const bool improper = worker.cfar.search(
             *plan_.thresholds, slot.vetting ? slot.vetting->searched(map, power) : power, tile,
             worker.hits);
         if (slot.vetting) {
             slot.vetting->propose(map, worker.hits);
         } else {
-            collect(slot, map, worker, negative);
+            collect(slot, map, worker, improper);
         }
     }
 
@@ -208,14 +213,14 @@ private:
         collect(slot, map, worker, false);
     }
 
-    void collect(Slot& slot, std::size_t map, const Worker& worker, bool negative) const {
-        if (!negative && worker.hits.empty()) {
+    void collect(Slot& slot, std::size_t map, const Worker& worker, bool improper) const {
+        if (!improper && worker.hits.empty()) {
             return;
         }
         const std::lock_guard lock(slot.mutex);
         Found& found = slot.found[map];
         found.report.found += static_cast<std::uint32_t>(worker.hits.size());
-        found.report.negative |= negative ? 1 : 0;
+        found.report.improper |= improper ? 1 : 0;
         found.hits.insert(found.hits.end(), worker.hits.begin(), worker.hits.end());
         if (found.hits.size() > 2 * plan_.cap) {
             trim(found.hits, plan_.cap);
@@ -234,6 +239,11 @@ private:
                 hit.neighbours[side][0] = plan_.thresholds->window.magnitude_beside(
                     power_of(slot, map), static_cast<int>(hit.cell), side);
             }
+        }
+        if (correlator_) {
+            const auto lost =
+                std::span(slot.lost).subspan(map % slot.intervals * plan_.step, plan_.rows);
+            found.report.lost_pulses = static_cast<std::uint32_t>(std::ranges::count(lost, 1));
         }
         Report& written = plan_.report(*slot.batch, map) = found.report;
         std::ranges::copy(found.hits, written.hits());

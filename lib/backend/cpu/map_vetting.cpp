@@ -1,6 +1,8 @@
 #include "backend/cpu/map_vetting.h"
 
-#include "backend/survey.h"
+#include "backend/cpu/instruction_sets.h"
+#include "backend/vetting/strip_vetter.h"
+#include "backend/vetting/survey.h"
 
 namespace pulsecomp::backend::cpu {
 namespace {
@@ -16,7 +18,8 @@ MapVetting::MapVetting(const Thresholds& thresholds, std::size_t maps)
       segments_(static_cast<std::size_t>(window_.rows) * segments_in(window_)),
       strips_in_piece_(std::max(
           1, vetted_piece_cells / (window_.rows * segments_in_strip(window_) * segment_columns))),
-      thinned_(std::make_unique_for_overwrite<float[]>(thresholds.vetting->stride > 1 ? maps * cells_ : 0)),
+      thinned_(std::make_unique_for_overwrite<float[]>(
+          thresholds.vetting->stride > 1 ? maps * cells_ : 0)),
       ratios_(std::make_unique_for_overwrite<float[]>(maps * cells_)),
       survey_(std::make_unique_for_overwrite<RowSegment[]>(maps * segments_)) {}
 
@@ -50,13 +53,16 @@ std::uint32_t MapVetting::survey(std::size_t map, float* power, std::size_t piec
     const int segments = segments_in(window_);
     const auto end = static_cast<int>((piece + 1) * segments_ / pieces());
     std::uint32_t brightest = 0;
-    for (auto next = static_cast<int>(piece * segments_ / pieces()); next < end;) {
-        const int count = std::min({run, end - next, segments - next % segments});
-        brightest = std::max(brightest, backend::survey<OneThread, run>(
-                                            window_, *thresholds_.vetting, memory, next / segments,
-                                            next % segments, count));
-        next += count;
-    }
+    with_wide_vectors([&] {
+        for (auto next = static_cast<int>(piece * segments_ / pieces()); next < end;) {
+            const int count = std::min({run, end - next, segments - next % segments});
+            brightest =
+                std::max(brightest,
+                         backend::survey<OneThread, run>(window_, *thresholds_.vetting, memory,
+                                                         next / segments, next % segments, count));
+            next += count;
+        }
+    });
     return brightest;
 }
 
@@ -79,16 +85,18 @@ void MapVetting::vet(std::size_t map, float* power, std::uint32_t brightest, std
                      std::vector<Hit>& hits) const {
     const VettedMap memory = memory_of(map, power);
     const int first = static_cast<int>(piece) * strips_in_piece_;
-    for (int strip = first; strip < std::min(first + strips_in_piece_, strips_in(window_));
-         ++strip) {
-        const StripVetter<OneThread> vetter(window_, *thresholds_.vetting, memory, brightest,
-                                            strip);
-        for (int top = 0; top < window_.rows; top += 32) {
-            vetter.vet(top, [&](int cell, float ratio) {
-                hits.push_back({static_cast<std::uint32_t>(cell), ratio, power[cell], {}});
-            });
+    with_wide_vectors([&] {
+        for (int strip = first; strip < std::min(first + strips_in_piece_, strips_in(window_));
+             ++strip) {
+            const StripVetter<OneThread> vetter(window_, *thresholds_.vetting, memory, brightest,
+                                                strip);
+            for (int top = 0; top < window_.rows; top += 32) {
+                vetter.vet(top, [&](int cell, float ratio) {
+                    hits.push_back({static_cast<std::uint32_t>(cell), ratio, power[cell], {}});
+                });
+            }
         }
-    }
+    });
 }
 
 } // namespace pulsecomp::backend::cpu

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/vector_kernels.h"
 
+#include "backend/cpu/instruction_sets.h"
 #include "backend/dft.h"
 #include "backend/magnitude.h"
 
@@ -219,42 +220,6 @@ struct Vectors {
     }
 };
 
-// `run` is `kernel`, with all that it calls inlined and so compiled for the instruction set.
-
-struct Baseline {
-    static constexpr int lanes = 4;
-    template <auto kernel, class... Arguments>
-    [[gnu::flatten]] static void run(Arguments... arguments) {
-        kernel(arguments...);
-    }
-};
-
-#ifdef __x86_64__
-struct Avx {
-    static constexpr int lanes = 8;
-    template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
-    }
-};
-
-struct Avx2 {
-    static constexpr int lanes = 8;
-    template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx2,fma")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
-    }
-};
-
-struct Avx512 {
-    static constexpr int lanes = 16;
-    template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx512f,avx512dq,fma")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
-    }
-};
-#endif
-
 template <class Set>
 VectorKernels kernels_for() {
     using V = Vectors<Set::lanes>;
@@ -276,13 +241,13 @@ std::span<const VectorKernels> VectorKernels::usable() {
     static const auto& all = *[] {
         auto* found = new std::vector<VectorKernels>;
 #ifdef __x86_64__
-        if (__builtin_cpu_supports("avx512dq")) {
+        if (Avx512::usable()) {
             found->push_back(kernels_for<Avx512>());
         }
-        if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        if (Avx2::usable()) {
             found->push_back(kernels_for<Avx2>());
         }
-        if (__builtin_cpu_supports("avx")) {
+        if (Avx::usable()) {
             found->push_back(kernels_for<Avx>());
         }
 #endif

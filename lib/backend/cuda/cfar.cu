@@ -88,8 +88,8 @@ __device__ __forceinline__ void for_own_cells(const CfarTile& tile, float level,
     for (int i = 0; i < cfar_tile_rows; ++i) {
         if (tile.p.window.has(column) && tile.top + i < tile.p.window.rows) {
             const float cell = tile.weighted(tile.top + i, column);
-            if (cell < 0) {
-                tile.p.counts[tile.map].negative = 1;
+            if (!CfarWindow::is_power(cell)) {
+                tile.p.counts[tile.map].improper = 1;
             }
             test(tile.top + i, column, cell, befores[i], afters[i]);
         }

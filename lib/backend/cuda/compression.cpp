@@ -115,6 +115,7 @@ private:
         job.first_channel = static_cast<unsigned>(batch.first_channel % job.filter_channels);
         job.first_turn = static_cast<unsigned>(batch.first_turn);
         job.turns = batch.turns;
+        job.lost = batch.lost;
         return job;
     }
 

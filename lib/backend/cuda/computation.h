@@ -20,6 +20,7 @@ struct DeviceBatch {
     std::size_t first_channel = 0;
     const std::uint32_t* turns = nullptr; ///< Null to count from first_turn.
     std::size_t first_turn = 0;
+    LostPulses lost = {};
 };
 
 /// What a stage does between upload and download. Its card must be current in every call but

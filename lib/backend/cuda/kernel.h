@@ -3,6 +3,7 @@
 #include "backend/cuda/fft_shape.h"
 
 #include <cstddef>
+#include <cstdint>
 
 namespace pulsecomp::backend::cuda {
 
@@ -11,6 +12,13 @@ namespace pulsecomp::backend::cuda {
 struct Stamp {
     unsigned* count = nullptr;
     volatile unsigned* host_count = nullptr;
+};
+
+/// Where a batch's kernels note the pulses that have a sample which is not finite. Each batch has
+/// its own `mark`, so that the notes need no clearing.
+struct LostPulses {
+    std::uint64_t* marks = nullptr; ///< For each pulse. If null, such samples are left as they are.
+    std::uint64_t mark = 0;
 };
 
 /// A kernel and what a launch of it needs. Each takes one struct, which has a `stamp`.

@@ -34,6 +34,8 @@ struct Job {
     unsigned first_turn = 0;
     const unsigned* turns = nullptr; ///< For each row of a channel; null to count from first_turn.
 
+    LostPulses lost;
+
     int hop = 1;
     unsigned segments = 1;      ///< In each row.
     unsigned per_segment = ~0U; ///< 2^32 / segments, rounded down, to spare a division.

@@ -17,6 +17,8 @@ public:
         if (plan_.compress) {
             compression_ = make_compression(*plan_.compress, card);
             compressed_ = Memory(plan_.compress->output_bytes());
+            lost_ =
+                on_device(std::vector<std::uint64_t>(plan_.thresholds ? plan_.compress->rows : 0));
             doppler_.emplace(plan_, card);
             info_ = compression_->info();
             info_.method += ", Doppler " + doppler_->method();
@@ -35,6 +37,7 @@ public:
     }
 
     void enqueue(const DeviceBatch& batch, const Queue& queue) override {
+        begin_batch();
         const std::size_t intervals = (batch.pulses - plan_.rows) / plan_.step + 1;
         auto* reports = static_cast<std::byte*>(batch.out);
         compress(batch, queue);
@@ -42,11 +45,14 @@ public:
                 intervals * plan_.cells(), reports, true, queue);
     }
 
+    void begin_batch() { ++batches_; }
+
     /// Compresses some channels of a batch, from its `first_channel` on.
     void compress(DeviceBatch batch, const Queue& queue) {
         if (compression_) {
             batch.out =
                 compressed_.get<Sample>() + batch.first_channel * batch.pulses * plan_.columns;
+            batch.lost = lost_pulses();
             compression_->enqueue(batch, queue);
         }
     }
@@ -73,7 +79,7 @@ public:
             doppler_->enqueue(layout, queue);
         }
         if (cfar_) {
-            cfar_->enqueue(layout, reports, clear_rest, queue);
+            cfar_->enqueue(layout, lost_pulses(), reports, clear_rest, queue);
         }
     }
 
@@ -89,10 +95,13 @@ public:
     }
 
 private:
+    LostPulses lost_pulses() const { return {lost_.get<std::uint64_t>(), batches_}; }
+
     MapPlan plan_;
     StageInfo info_;
     std::unique_ptr<Computation> compression_;
-    Memory compressed_;
+    Memory compressed_, lost_;
+    std::uint64_t batches_ = 0;
     std::optional<DopplerStep> doppler_;
     std::optional<CfarStep> cfar_;
 };
@@ -130,6 +139,7 @@ public:
                                                                    static_cast<float*>(batch.out[1])
                                                              : intervals * plan_.cells();
         streams_.run(stream, [&](const Queue& queue) {
+            computation_.begin_batch();
             for (std::size_t channel = 0; channel < batch.in.size(); ++channel) {
                 computation_.compress({batch.in[channel], nullptr, 1, batch.pulses, batch.stride,
                                        batch.samples, batch.start, batch.bins, batch.bins, channel,
@@ -185,6 +195,13 @@ std::unique_ptr<DeviceMapStage> make_device_stage(const MapPlan& plan, const Tap
     const Card card = usable_card(device);
     const CardScope scope(device);
     return std::make_unique<StreamMapStage>(plan, taps, card);
+}
+
+void download(void* to, const void* from, std::size_t bytes, int device) {
+    const CardScope scope(device);
+    const Stream stream;
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream.get()), "download");
+    check(cudaStreamSynchronize(stream.get()), "download");
 }
 
 } // namespace pulsecomp::backend::cuda

@@ -99,6 +99,7 @@ struct CfarParams {
 
     const float* doppler_window = nullptr;
     const float2* turns = nullptr; ///< `exp(-2 pi j n / rows)`.
+    LostPulses lost;
     std::byte* reports = nullptr;
     std::size_t report_bytes = 0;
     unsigned cap = 0;

@@ -153,8 +153,8 @@ void CfarStep::prepare_vetting(const MapPlan& plan) {
             params_.keys};
 }
 
-void CfarStep::enqueue(const MapLayout& layout, std::byte* reports, bool clear_rest,
-                       const Queue& queue) const {
+void CfarStep::enqueue(const MapLayout& layout, LostPulses lost, std::byte* reports,
+                       bool clear_rest, const Queue& queue) const {
     MapLayout searched = layout;
     if (thinned_.size() > 0) {
         searched.power = thinned_.get<float>();
@@ -166,7 +166,8 @@ void CfarStep::enqueue(const MapLayout& layout, std::byte* reports, bool clear_r
             VetParams vet = *vet_;
             vet.layout = layout;
             vet.searched = searched;
-            queue.launch(kernel, dim3(ceil_div(std::size_t{(vet.*parts)()} * layout.maps, vet_warps)), vet);
+            queue.launch(kernel,
+                         dim3(ceil_div(std::size_t{(vet.*parts)()} * layout.maps, vet_warps)), vet);
         }
     };
     CfarParams params = params_;
@@ -176,6 +177,7 @@ void CfarStep::enqueue(const MapLayout& layout, std::byte* reports, bool clear_r
     queue.launch(search_, dim3(layout.maps * params.tiles_down * params.tiles_across), params);
     launch_warps(vet_kernel(), &VetParams::vet_parts);
     params.layout = layout;
+    params.lost = lost;
     params.reports = reports;
     params.clear_rest = clear_rest;
     queue.launch(report_kernel(), dim3(layout.maps), params);

@@ -31,9 +31,9 @@ class CfarStep {
 public:
     CfarStep(const MapPlan& plan, const Card& card);
 
-    void enqueue(const MapLayout& layout, std::byte* reports, bool clear_rest,
+    void enqueue(const MapLayout& layout, LostPulses lost, std::byte* reports, bool clear_rest,
                  const Queue& queue) const;
-    std::size_t device_bytes() const { 
+    std::size_t device_bytes() const {
         return keys_.size() + factors_.size() + thinned_.size() + ratios_.size() + segments_.size();
     }
 

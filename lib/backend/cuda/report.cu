@@ -77,17 +77,23 @@ __device__ void measure(const CfarParams& p, int map, Hit& hit) {
 }
 
 __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p) {
-    __shared__ unsigned written;
+    __shared__ unsigned written, lost;
     const int map = static_cast<int>(blockIdx.x);
     const Report counts = p.counts[map];
     const std::uint64_t* keys = keys_of(p, map);
     const float* power = p.layout.power_of(map);
     auto* report = reinterpret_cast<Report*>(p.reports + map * p.report_bytes);
     if (threadIdx.x == 0) {
-        *report = counts;
-        written = 0;
+        written = lost = 0;
     }
     __syncthreads();
+    const int first_pulse = map % p.layout.intervals * p.layout.step;
+    for (int row = static_cast<int>(threadIdx.x); p.lost.marks != nullptr && row < p.layout.rows;
+         row += report_threads) {
+        if (p.lost.marks[first_pulse + row] == p.lost.mark) {
+            atomicAdd(&lost, 1U);
+        }
+    }
     const std::uint64_t weakest =
         counts.found > p.cap ? weakest_kept(keys, counts.found, p.cap) : 0;
 
@@ -116,8 +122,12 @@ __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p
     for (unsigned i = counts.found + threadIdx.x; p.clear_rest && i < p.cap; i += report_threads) {
         report->hits()[i] = {};
     }
-    if (map == p.layout.maps - 1 && threadIdx.x == 0) {
-        leave(p.stamp);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        *report = {counts.found, counts.improper, lost, counts.brightest};
+        if (map == p.layout.maps - 1) {
+            leave(p.stamp);
+        }
     }
 }
 

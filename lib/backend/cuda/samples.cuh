@@ -74,10 +74,7 @@ __device__ __forceinline__ void with_form(Output form, Use use) {
     } else if (form == Output::magnitude) {
         use([](float2 y) { return magnitude(y.x, y.y); });
     } else {
-        use([](float2 y) {
-            const float level = magnitude(y.x, y.y);
-            return decibels_per_bit * __log2f(level < least_magnitude ? least_magnitude : level);
-        });
+        use([](float2 y) { return decibels_per_bit * __log2f(above_zero(magnitude(y.x, y.y))); });
     }
 }
 
@@ -122,6 +119,28 @@ __device__ __forceinline__ unsigned filter_set(const Job& job, unsigned row) {
     return (job.first_channel + channel) % job.filter_channels * job.cycle + turn;
 }
 
+/// Makes zeros of the samples that are not finite, and notes their pulse.
+template <int Points>
+__device__ __forceinline__ void zero_lost(float2 (&v)[Points], const Job& job,
+                                          const Segment& segment) {
+    // One instruction a sample: this is finite only if they all are.
+    float probe = 0;
+#pragma unroll
+    for (int e = 0; e < Points; ++e) {
+        probe = fmaf(v[e].x, v[e].y, probe);
+    }
+    if (probe * 0 == 0) {
+        return;
+    }
+#pragma unroll
+    for (int e = 0; e < Points; ++e) {
+        if (v[e].x * 0 + v[e].y * 0 != 0) {
+            v[e] = {};
+            job.lost.marks[segment.row % job.rows] = job.lost.mark;
+        }
+    }
+}
+
 /// Loads the segment's points `n + e * step`.
 template <Reuse reuse, int Points>
 __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const Segment& segment,
@@ -142,6 +161,9 @@ __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const 
             v[e] = widen(stored[e]);
         }
     });
+    if (job.lost.marks != nullptr) {
+        zero_lost(v, job, segment);
+    }
 }
 
 /// Multiplies a thread's bins by the filter's, whose pairs lie `team` apart.

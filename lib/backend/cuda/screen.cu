@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(Screen::threads, blocks_that_fit(Screen::threa
         sums[Screen::threads + own] = {};
         waiting = 0;
     }
-    if (least < 0) {
-        p.counts[tile.map].negative = 1;
+    if (least < 0 || !CfarWindow::is_power(bands[1] + bands[2] + bands[3] + bands[4])) {
+        p.counts[tile.map].improper = 1;
     }
     __syncthreads();
 #pragma unroll

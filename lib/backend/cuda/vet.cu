@@ -1,8 +1,12 @@
 // The survey of a map and its vetting, with a warp for each team.
 
 #include "backend/cuda/hits.cuh"
-#include "backend/survey.h"
+#include "backend/vetting/strip_vetter.h"
+#include "backend/vetting/survey.h"
 
+#ifndef VET_BLOCKS
+#define VET_BLOCKS 4
+#endif
 namespace pulsecomp::backend::cuda {
 namespace {
 
@@ -22,16 +26,26 @@ struct Warp {
         return value;
     }
 
-    __device__ static float sum(float value) { return warp_sum(value); }
+    __device__ static float sum(float value) {
+        return warp_sum(value);
+    }
     __device__ static int sum(int value) {
         return static_cast<int>(sum(static_cast<std::uint32_t>(value)));
     }
 #if __CUDA_ARCH__ >= 800
-    __device__ static std::uint32_t sum(std::uint32_t value) { return __reduce_add_sync(~0U, value); }
-    __device__ static std::uint32_t greatest(std::uint32_t value) { return __reduce_max_sync(~0U, value); }
-    __device__ static std::uint32_t either(std::uint32_t value) { return __reduce_or_sync(~0U, value); }
+    __device__ static std::uint32_t sum(std::uint32_t value) {
+        return __reduce_add_sync(~0U, value);
+    }
+    __device__ static std::uint32_t greatest(std::uint32_t value) {
+        return __reduce_max_sync(~0U, value);
+    }
+    __device__ static std::uint32_t either(std::uint32_t value) {
+        return __reduce_or_sync(~0U, value);
+    }
 #else
-    __device__ static std::uint32_t sum(std::uint32_t value) { return warp_sum(value); }
+    __device__ static std::uint32_t sum(std::uint32_t value) {
+        return warp_sum(value);
+    }
     __device__ static std::uint32_t greatest(std::uint32_t value) {
         return reduce(value, [](std::uint32_t a, std::uint32_t b) { return max(a, b); });
     }
@@ -81,8 +95,9 @@ __global__ void __launch_bounds__(vet_threads) survey_maps(const VetParams p) {
     const int segments = segments_in(p.window);
     const int runs = static_cast<int>(p.survey_parts()) / p.window.rows;
     const int first = task.part % runs * survey_run;
-    const std::uint32_t brightest = survey<Warp, survey_run>(
-        p.window, p.vetting, task.memory, task.part / runs, first, min(survey_run, segments - first));
+    const std::uint32_t brightest =
+        survey<Warp, survey_run>(p.window, p.vetting, task.memory, task.part / runs, first,
+                                 min(survey_run, segments - first));
     std::uint32_t& of_map = p.counts[task.map].brightest;
     if (Warp::lane() == 0 && brightest > __ldcg(&of_map)) {
         atomicMax(&of_map, brightest);
@@ -92,7 +107,7 @@ __global__ void __launch_bounds__(vet_threads) survey_maps(const VetParams p) {
     }
 }
 
-__global__ void __launch_bounds__(vet_threads) vet_maps(const VetParams p) {
+__global__ void __launch_bounds__(vet_threads, VET_BLOCKS) vet_maps(const VetParams p) {
     const WarpTask task(p, p.vet_parts());
     if (!task.exists) {
         return;

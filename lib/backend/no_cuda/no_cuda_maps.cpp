@@ -15,4 +15,8 @@ std::unique_ptr<DeviceMapStage> make_device_stage(const MapPlan& /*plan*/, const
     return nullptr;
 }
 
+void download(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/, int device) {
+    require(device);
+}
+
 } // namespace pulsecomp::backend::cuda

@@ -36,7 +36,7 @@ struct CellRecord {
 };
 struct TargetRecord {
     double doppler_bin, range_bin, snr_db, power, range, doppler, velocity;
-    std::int64_t interval, channel;
+    std::int64_t interval, channel, lost_pulses;
 };
 
 template <class Record>
@@ -114,6 +114,7 @@ void bind_cfar(py::module_& module) {
                  }
                  return bytes_of(records);
              })
+        .def("lost_cells", &Cfar::lost_cells)
         .def("faults", &Cfar::faults)
         .def("stats", [](const Cfar& cfar) { return to_dict(cfar.stats()); });
 }
@@ -122,16 +123,20 @@ py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, s
                     std::uint64_t first_pulse, const Where& where) {
     std::vector<TargetRecord> records;
     std::size_t dropped = 0;
+    std::vector<std::int64_t> lost; // for each interval
     for (const MapReport& report : run_at(where, chain, at_address<const void>(x), pulses,
                                           at_address<float>(maps), first_pulse)) {
         dropped += report.dropped;
+        lost.resize(report.interval + 1);
+        lost.back() = std::max(lost.back(), static_cast<std::int64_t>(report.lost_pulses));
         for (const TargetDetection& t : report.targets) {
             records.push_back({t.doppler_bin, t.range_bin, t.snr_db, t.power, t.range, t.doppler,
                                t.velocity, static_cast<std::int64_t>(report.interval),
-                               static_cast<std::int64_t>(report.channel)});
+                               static_cast<std::int64_t>(report.channel),
+                               static_cast<std::int64_t>(report.lost_pulses)});
         }
     }
-    return py::make_tuple(bytes_of(records), dropped);
+    return py::make_tuple(bytes_of(records), dropped, lost);
 }
 
 void bind_chain(py::module_& module) {

@@ -4,14 +4,13 @@
 // is a warp, and on the CPU one thread. Member `lane()` of `size` takes every `size`th item, and
 // all members must make the same calls to `sum()`, `greatest()` and `either()`.
 
+#include "backend/same_bits.h"
+
 #include <cstdint>
-#include <cstring>
 
 #ifdef __CUDACC__
-#define PULSECOMP_TEAM __device__ __forceinline__
 #define PULSECOMP_UNROLL _Pragma("unroll")
 #else
-#define PULSECOMP_TEAM inline
 #define PULSECOMP_UNROLL
 #endif
 
@@ -35,31 +34,27 @@ struct OneThread {
     }
 };
 
-PULSECOMP_TEAM std::uint32_t bits_of(float value) {
-    std::uint32_t bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    return bits;
+PULSECOMP_INLINE std::uint32_t bits_of(float value) {
+    return same_bits<std::uint32_t>(value);
 }
 
-PULSECOMP_TEAM float float_of(std::uint32_t bits) {
-    float value;
-    std::memcpy(&value, &bits, sizeof value);
-    return value;
+PULSECOMP_INLINE float float_of(std::uint32_t bits) {
+    return same_bits<float>(bits);
 }
 
 template <class T>
-PULSECOMP_TEAM T lesser(T a, T b) {
+PULSECOMP_INLINE T lesser(T a, T b) {
     return b < a ? b : a;
 }
 
 template <class T>
-PULSECOMP_TEAM T greater(T a, T b) {
+PULSECOMP_INLINE T greater(T a, T b) {
     return a < b ? b : a;
 }
 
 /// Calls `visit(i)`, on the whole team, for each i below 32 for which `holds(i)`.
 template <class Team, class Holds, class Visit>
-PULSECOMP_TEAM void for_each_of_32(Holds holds, Visit visit) {
+PULSECOMP_INLINE void for_each_of_32(Holds holds, Visit visit) {
     std::uint32_t chosen = 0;
     for (int i = Team::lane(); i < 32; i += Team::size) {
         chosen |= holds(i) ? 1U << i : 0;
@@ -78,7 +73,7 @@ class Powers {
 public:
     /// `power(i)` gives number i.
     template <class Power>
-    PULSECOMP_TEAM explicit Powers(Power power) {
+    PULSECOMP_INLINE explicit Powers(Power power) {
         PULSECOMP_UNROLL
         for (int own = 0; own < held; ++own) {
             values_[own] = power(own * Team::size + Team::lane());
@@ -86,13 +81,13 @@ public:
     }
 
     /// Number i, which this member must hold: as it does those that it was asked for.
-    PULSECOMP_TEAM float operator[](int i) const {
+    PULSECOMP_INLINE float operator[](int i) const {
         return values_[static_cast<unsigned>(i) / Team::size];
     }
 
     /// The sum of `term(i, power)`.
     template <class Term>
-    PULSECOMP_TEAM auto sum(Term term) const {
+    PULSECOMP_INLINE auto sum(Term term) const {
         decltype(term(0, 0.0F)) total = 0;
         PULSECOMP_UNROLL
         for (int own = 0; own < held; ++own) {
@@ -101,12 +96,12 @@ public:
         return Team::sum(total);
     }
 
-    PULSECOMP_TEAM int count() const {
+    PULSECOMP_INLINE int count() const {
         return sum([](int, float power) { return power >= 0 ? 1 : 0; });
     }
 
     /// The power at `rank`, from the least at 1, to within 1%. It is built a bit at a time.
-    PULSECOMP_TEAM float ordered(int rank) const {
+    PULSECOMP_INLINE float ordered(int rank) const {
         constexpr std::uint32_t last_bit = 1U << 17;
         std::uint32_t bits = 0;
         for (std::uint32_t bit = 1U << 30; bit >= last_bit; bit /= 2) {

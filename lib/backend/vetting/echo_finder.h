@@ -1,0 +1,161 @@
+#pragma once
+
+#include "backend/vetting/echo.h"
+#include "backend/vetting/map_cell.h"
+
+namespace pulsecomp::backend {
+
+/// Of the brighter echoes on a line, the one that gives the cell most.
+struct FoundEcho {
+    Echo echo;
+    float gives = 0; ///< Above 0 if there is any.
+};
+
+/// Finds the echoes that are brighter than a cell, in its row or else in its column.
+template <class Team, bool InColumn>
+class EchoFinder {
+public:
+    /// The cell's own echo, and the three others that give it most.
+    struct Echoes {
+        Echo each[4];
+    };
+
+    PULSECOMP_INLINE explicit EchoFinder(const MapCell& cell) : cell_(cell) {}
+
+    /// The most power that `echo` gives the cell this far along the line.
+    PULSECOMP_INLINE float reaches(const Echo& echo, int at) const {
+        const Vetting& vetting = cell_.vetting;
+        const MapLine& line = InColumn ? cell_.along_column : cell_.along_row;
+        return echo.reaches(InColumn     ? vetting.doppler
+                            : echo.trace ? vetting.traces
+                                         : vetting.range,
+                            cell_.map.tables, line.distance(echo.at, at));
+    }
+
+    /// Adds to `leakage` the brighter echoes that give the cell less than `below`, but for the
+    /// sidelobes of `parent`.
+    PULSECOMP_INLINE FoundEcho find(Leakage& leakage, const Echo& parent = Echo(),
+                                    float below = INFINITY) const {
+        FoundEcho own;
+        Leakage parts;
+        for_each_echo([&](const Echo& echo) {
+            // Even an echo that gives this cell nothing may fill its training cells.
+            const int distance = greater(echo.at, -echo.at);
+            const float gives =
+                greater(reaches(echo, 0) * cell_.weight, InColumn ? 0 : ringing_of(echo));
+            const float rank = gives + 1e-15F * echo.power / static_cast<float>(distance + 1);
+            const bool own_sidelobe = echo.power < parent.power && !echo.trace &&
+                                      echo.power < Leakage::margin * reaches(parent, echo.at);
+            if (rank < below && !own_sidelobe) {
+                parts.add(gives);
+                own = rank > own.gives ? FoundEcho{echo, rank} : own;
+            }
+        });
+        const std::uint32_t best = Team::greatest(bits_of(own.gives));
+        if (best == 0) {
+            return {};
+        }
+        leakage.power += Team::sum(parts.power);
+        leakage.amplitude += Team::sum(parts.amplitude);
+        const auto lane = static_cast<int>(Team::greatest(
+            bits_of(own.gives) == best ? static_cast<std::uint32_t>(Team::lane()) : 0));
+        return Team::of_lane(own, lane);
+    }
+
+    PULSECOMP_INLINE Echoes strongest(FoundEcho found) const {
+        Echoes echoes{{InColumn ? Echo(cell_.along_column, 0, cell_.vetting.doppler)
+                                : echo_in_row(cell_.along_row, cell_.row, 0, false),
+                       found.echo}};
+        for (int more = 0; more < 2 && found.gives > 0; ++more) {
+            Leakage again;
+            found = find(again, echoes.each[1], found.gives);
+            echoes.each[3] = echoes.each[2];
+            echoes.each[2] = found.echo;
+        }
+        return echoes;
+    }
+
+private:
+    /// The weighted power that an echo in the row gives the cell by ringing.
+    PULSECOMP_INLINE float ringing_of(const Echo& echo) const {
+        const auto gap = static_cast<float>(greater(-echo.at - cell_.vetting.echo_columns, 1));
+        return cell_.cut_table(0) == 0 || echo.at > 0
+                   ? 0
+                   : echo.power * cell_.along_row.weight * cell_.vetting.ringing / (gap * gap);
+    }
+
+    PULSECOMP_INLINE Echo echo_in_row(const MapLine& line, int row, int at, bool trace) const {
+        Echo echo(line, at, cell_.vetting.range);
+        echo.shift =
+            lesser(1.0F, 2 * cell_.vetting.cycles_per_row *
+                             (fabsf(static_cast<float>(row - cell_.window.rows / 2)) + 0.5F));
+        echo.cut = cell_.cut_table(at);
+        echo.trace = trace;
+        return echo;
+    }
+
+    PULSECOMP_INLINE static bool is_brighter_peak(const MapLine& line, int at, float than) {
+        const float own = line.brightness(at);
+        return own > than && own > line.brightness(at - 1) && own >= line.brightness(at + 1);
+    }
+
+    /// Calls `visit(echo)`, on some member, for each peak in `row` that is brighter than the cell.
+    /// Beyond the segments next to its own, only each segment's brightest counts.
+    template <class Visit>
+    PULSECOMP_INLINE void for_each_in_row(int row, bool trace, Visit visit) const {
+        const MapLine line = cell_.row_line(row);
+        const float than = cell_.along_row.brightness(0);
+        const int own = cell_.column / segment_columns;
+        const RowSegment* segments = cell_.map.segments + row * segments_in(cell_.window);
+        const int last = lesser(own + cell_.vetting.echo_segments, segments_in(cell_.window) - 1);
+        const auto look_at = [&](int column) {
+            const int at = column - cell_.column;
+            if (is_brighter_peak(line, at, than) && (trace || at < -1 || at > 1)) {
+                visit(echo_in_row(line, row, at, trace));
+            }
+        };
+        for (int segment = greater(own - 1, 0); segment <= lesser(own + 1, last); ++segment) {
+            const bool any = float_of(segments[segment].brightest | 31) > than;
+            for (int i = Team::lane(); any && i < segment_columns; i += Team::size) {
+                look_at(segment * segment_columns + i);
+            }
+        }
+        constexpr int ringing_segments = 256;
+        const int back = cell_.cut_table(0) == 0 ? cell_.vetting.echo_segments : ringing_segments;
+        for (int segment = greater(own - back, 0) + Team::lane(); segment <= last;
+             segment += Team::size) {
+            const std::uint32_t brightest = segments[segment].brightest;
+            if (float_of(brightest) > than && (segment < own - 1 || segment > own + 1)) {
+                look_at(segment * segment_columns + static_cast<int>(brightest % segment_columns));
+            }
+        }
+    }
+
+    template <class Visit>
+    PULSECOMP_INLINE void for_each_echo(Visit visit) const {
+        const int rows = cell_.window.rows;
+        if constexpr (InColumn) {
+            const float than = cell_.along_column.power(0);
+            const int reach = cell_.vetting.doppler.reach;
+            for (int at = -lesser(reach, (rows - 1) / 2) + Team::lane(); at <= reach;
+                 at += Team::size) {
+                if (is_brighter_peak(cell_.along_column, at, than)) {
+                    visit(Echo(cell_.along_column, at, cell_.vetting.doppler));
+                }
+            }
+        } else {
+            const int mirror = cell_.window.wrap(rows / 2 * 2 - cell_.row);
+            for (int i = 0; i < cell_.vetting.harmonics * (cell_.vetting.mirrored ? 2 : 1); ++i) {
+                const int harmonic = i % cell_.vetting.harmonics;
+                const int away =
+                    (2 * harmonic * rows + cell_.vetting.harmonics) / (2 * cell_.vetting.harmonics);
+                for_each_in_row(cell_.window.wrap((i == harmonic ? cell_.row : mirror) + away),
+                                i > 0, visit);
+            }
+        }
+    }
+
+    const MapCell& cell_;
+};
+
+} // namespace pulsecomp::backend

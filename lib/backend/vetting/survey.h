@@ -1,0 +1,58 @@
+#pragma once
+
+#include "backend/vetting/team.h"
+#include "backend/vetting/vetting.h"
+
+namespace pulsecomp::backend {
+
+/// Fills in `count` segments of a row from `first`, which are at most `Most`, and thins their cells
+/// out of the whole map. Returns the greatest of their `brightest`.
+template <class Team, int Most>
+PULSECOMP_INLINE std::uint32_t survey(const CfarWindow& window, const Vetting& vetting,
+                                      const VettedMap& map, int row, int first, int count) {
+    const int left = first * segment_columns;
+    const int right = lesser(left + count * segment_columns, window.columns);
+    float* cells = map.searched + row * window.columns;
+    for (int column = left + Team::lane(); vetting.stride > 1 && column < right;
+         column += Team::size) {
+        cells[column] = map.whole[row * vetting.whole_columns + vetting.whole_column(column)];
+    }
+    // Each member reads back only what it wrote. All the loads go out before the first is needed.
+    const bool all_there = right - left == Most * segment_columns;
+    const auto weighted = [&](int i) { return cells[left + i] * map.column_weights[left + i]; };
+    using Run = Powers<Team, Most * segment_columns>;
+    const Run powers =
+        all_there ? Run(weighted) : Run([&](int i) { return left + i < right ? weighted(i) : 0; });
+
+    std::uint32_t of_run = 0;
+    PULSECOMP_UNROLL
+    for (int segment = 0; segment < Most; ++segment) {
+        std::uint32_t brightest = 0;
+        std::uint32_t total = 0;
+        PULSECOMP_UNROLL
+        for (int own = 0; own < segment_columns / Team::size; ++own) {
+            const int i = own * Team::size + Team::lane();
+            // Without its sign, a NaN is greater than any number.
+            const std::uint32_t bits = bits_of(powers[segment * segment_columns + i]) & 0x7fffffe0;
+            brightest = greater(brightest, bits | static_cast<std::uint32_t>(i));
+            total += bits / segment_columns;
+        }
+        brightest = Team::greatest(brightest);
+        total = Team::sum(total);
+        of_run = greater(of_run, brightest);
+        // A column that is not searched has no weight.
+        const int begin = left + segment * segment_columns;
+        const int searched =
+            lesser(begin + segment_columns, window.last) - greater(begin, window.first);
+        if (Team::lane() == 0 && segment < count) {
+            map.segments[row * segments_in(window) + first + segment] = {
+                brightest,
+                searched == segment_columns ? total
+                                            : total / greater(searched, 1) * segment_columns,
+                0};
+        }
+    }
+    return of_run;
+}
+
+} // namespace pulsecomp::backend
