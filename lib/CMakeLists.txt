@@ -18,6 +18,9 @@ target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}"
 # set errno does not become a vector instruction.
 set_source_files_properties(backend/cpu/vector_kernels.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-math-errno")
+# Its functions must be inlined to be compiled for wider vectors.
+set_source_files_properties(backend/cpu/cfar_tile.cpp PROPERTIES
+                            COMPILE_OPTIONS -fno-semantic-interposition)
 target_link_libraries(engine PRIVATE
   PkgConfig::FFTW ${FFTW_THREADS} ${FFTWF_THREADS} PkgConfig::VOLK PkgConfig::ARCHIVE
   PkgConfig::MATIO PkgConfig::SNDFILE OpenSSL::Crypto Boost::headers nlohmann_json::nlohmann_json

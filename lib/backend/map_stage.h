@@ -27,6 +27,9 @@ struct Thresholds {
     /// columns that are searched. Without it, each cell that passes the window is a hit.
     std::optional<Vetting> vetting;
     std::vector<float> tables;
+
+    /// Whether the window must be applied to all the cells.
+    bool dense() const { return !vetting || !vetting->sparse(); }
 };
 
 /// A cell that is reported.
@@ -49,6 +52,7 @@ struct Report {
     std::uint32_t lost_pulses;
     /// With vetting, the greatest RowSegment::brightest. No map is vetted unless that is finite.
     std::uint32_t brightest;
+    std::uint32_t candidates; ///< Cells that the GPU vetted.
 
     PULSECOMP_SHARED Hit* hits() { return reinterpret_cast<Hit*>(this + 1); }
     const Hit* hits() const { return reinterpret_cast<const Hit*>(this + 1); }

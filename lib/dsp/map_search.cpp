@@ -6,6 +6,7 @@
 #include "dsp/thresholds.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace pulsecomp {
 namespace {
@@ -108,6 +109,25 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
         (std::max(response.samples_in_pri, static_cast<double>(response.samples)) * window.rows));
 }
 
+/// As Vetting::sparse_factor.
+float sparse_factor(const backend::Thresholds& thresholds, double looks, double pfa) {
+    // This many cells are tested for each false alarm.
+    constexpr double tested = 300;
+    const CfarWindow& window = thresholds.window;
+    const Vetting& vetting = *thresholds.vetting;
+    if (window.rule == CfarWindow::Rule::rank || window.rows < 32 || tested * pfa > 3e-3) {
+        return 0;
+    }
+    // The more that a window's estimate varies, the further its factor is above the ideal.
+    const int column = std::midpoint(window.first, window.last);
+    const std::size_t kind = std::ranges::max(thresholds.row_kinds);
+    const double factor = static_cast<double>(thresholds.factors[kind * window.columns + column]) *
+                          window.count(column) / vetting.leniency;
+    return factor > 1.2 * vetting.ideal_factor
+               ? 0
+               : static_cast<float>(known_noise_factor(looks, tested * pfa) * vetting.leniency);
+}
+
 /// Fills in all of the vetting but its stride and columns.
 void add_vetting(const MapResponse& response, const CfarOptions& options,
                  backend::Thresholds& thresholds) {
@@ -126,6 +146,8 @@ void add_vetting(const MapResponse& response, const CfarOptions& options,
             std::ranges::for_each(*factors, [](float& factor) { factor *= thinned_leniency; });
         }
     }
+
+    vetting.sparse_factor = sparse_factor(thresholds, looks, options.pfa);
 
     const double cell = response.range.resolution() / stride;
     const auto step = static_cast<int>(std::max(1L, std::lround(cell)));

@@ -41,7 +41,9 @@ __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_d
 _FOUND = [(name, "f8") for name in ("doppler_bin", "range_bin", "snr_db", "power")]
 _CELL = np.dtype([*_FOUND, ("map", "i8")])
 _PHYSICAL = [(name, "f8") for name in ("range", "doppler", "velocity")]
-_TARGET = np.dtype([*_FOUND, *_PHYSICAL, ("interval", "i8"), ("channel", "i8"), ("lost_pulses", "i8")])
+_TARGET = np.dtype(
+    [*_FOUND, *_PHYSICAL, ("interval", "i8"), ("channel", "i8"), ("lost_pulses", "i8")]
+)
 
 
 class MapAxes(NamedTuple):

@@ -24,7 +24,9 @@ class Scene:
         delayed = np.fft.ifft(np.fft.fft(self.pulse, size) * turn)[:, :samples]
         time = np.add.outer(np.arange(pulses), np.arange(samples) / self.pri)
         phase = np.exp(2j * np.pi * (row / pulses * time + self.rng.random()))
-        self.x += 10 ** (level_db / 20) / self.gain * delayed[np.arange(pulses) % len(delayed)] * phase
+        self.x += (
+            10 ** (level_db / 20) / self.gain * delayed[np.arange(pulses) % len(delayed)] * phase
+        )
         return self
 
     def ground(self, level_db, sway=0.0, profile=1.0):

@@ -177,7 +177,6 @@ BACKGROUNDS = {
     "ground": lambda scene: scene.ground(50),
     "swaying ground": lambda scene: scene.ground(40, 1.5),
     "ground that fades with range": lambda scene: scene.ground(55, 0.5, (1 + BINS / 50) ** -1.5),
-    "a hillside": lambda scene: scene.ground(40, 0, (BINS > 200) & (BINS < 320)),
     "an offset": lambda scene: np.add(scene.x, 2, out=scene.x),
     "a tone": lambda scene: np.add(scene.x, np.exp(1j * np.arange(32))[:, None], out=scene.x),
     "noise that steps up": lambda scene: np.multiply(scene.x, 1 + 9 * (BINS > 250), out=scene.x),
@@ -193,6 +192,25 @@ def test_the_false_alarm_rate_holds_over(name):
     x = np.concatenate([scene.x for scene in scenes])
     radar = pulsecomp.PulseDoppler(CHIRP, 500, 32, 1, 500, pfa=2e-4, group=False, device="cpu")
     assert 0.5 < len(radar(x).targets) / x.size / 2e-4 < 2
+
+
+def test_the_edges_of_a_hillside_are_no_targets():
+    hill = (BINS > 200) & (BINS < 320)
+    x = np.concatenate([Scene(CHIRP, 32, 500, seed=n).ground(40, 0, hill).x for n in range(60)])
+    radar = pulsecomp.PulseDoppler(CHIRP, 500, 32, 1, 500, pfa=1e-5, device="cpu")
+    assert len(radar(x).targets) < 2 * 1e-5 * x.size
+
+
+@pytest.mark.parametrize("method", ["ca", "go", "so"])
+def test_rare_false_alarms_need_no_search_of_every_cell(method, search):
+    """From 32 pulses and 1e-5 down only bright cells are tested. That must lose no detection."""
+    scene = Scene(CHIRP, 32, 3000)
+    for start in range(40, 2900, 40):
+        scene.echo(start, scene.rng.uniform(-16, 16), 13)
+    scene.x[:, 1500:] *= 3
+    few, every = (search(scene, cfar=method, pfa=pfa) for pfa in (1e-5, 1.00001e-5))
+    assert cells_of(few) == cells_of(every)
+    assert len(few) > 20
 
 
 @pytest.mark.parametrize(("length", "pulses"), [(40, 1), (40, 16), (300, 4)])

@@ -81,7 +81,8 @@ public:
         slot.starts[survey] = slot.starts[transform] + (correlator_ ? maps * strips() : 0);
         const std::size_t vetted = slot.vetting ? maps * slot.vetting->pieces() : 0;
         slot.starts[search] = slot.starts[survey] + vetted;
-        slot.starts[vet] = slot.starts[search] + (plan_.thresholds ? maps * tiles() : 0);
+        slot.starts[vet] = slot.starts[search] +
+                           (plan_.thresholds && plan_.thresholds->dense() ? maps * tiles() : 0);
         slot.starts[report] = slot.starts[vet] + vetted;
         slot.finished = 0;
         for (Found& found : slot.found) {

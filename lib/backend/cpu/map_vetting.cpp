@@ -1,8 +1,8 @@
 #include "backend/cpu/map_vetting.h"
 
 #include "backend/cpu/instruction_sets.h"
-#include "backend/vetting/strip_vetter.h"
-#include "backend/vetting/survey.h"
+#include "backend/vetting/candidate_picker.h"
+#include "backend/vetting/cell_vetter.h"
 
 namespace pulsecomp::backend::cpu {
 namespace {
@@ -20,12 +20,13 @@ MapVetting::MapVetting(const Thresholds& thresholds, std::size_t maps)
           1, vetted_piece_cells / (window_.rows * segments_in_strip(window_) * segment_columns))),
       thinned_(std::make_unique_for_overwrite<float[]>(
           thresholds.vetting->stride > 1 ? maps * cells_ : 0)),
-      ratios_(std::make_unique_for_overwrite<float[]>(maps * cells_)),
+      ratios_(std::make_unique_for_overwrite<float[]>(thresholds.dense() ? maps * cells_ : 0)),
       survey_(std::make_unique_for_overwrite<RowSegment[]>(maps * segments_)) {}
 
 std::size_t MapVetting::bytes(const Thresholds& thresholds) {
     const CfarWindow& window = thresholds.window;
-    const std::size_t copies = thresholds.vetting->stride > 1 ? 2 : 1;
+    const std::size_t copies =
+        (thresholds.vetting->stride > 1 ? 1 : 0) + (thresholds.dense() ? 1 : 0);
     return window.rows *
            (copies * window.columns * sizeof(float) + segments_in(window) * sizeof(RowSegment));
 }
@@ -37,7 +38,7 @@ std::size_t MapVetting::pieces() const {
 VettedMap MapVetting::memory_of(std::size_t map, float* power) const {
     return {power,
             thresholds_.vetting->stride > 1 ? &thinned_[map * cells_] : power,
-            &ratios_[map * cells_],
+            thresholds_.dense() ? &ratios_[map * cells_] : nullptr,
             &survey_[map * segments_],
             thresholds_.tables.data(),
             thresholds_.row_weights.data(),
@@ -84,16 +85,19 @@ void MapVetting::propose(std::size_t map, std::span<const Hit> hits) const {
 void MapVetting::vet(std::size_t map, float* power, std::uint32_t brightest, std::size_t piece,
                      std::vector<Hit>& hits) const {
     const VettedMap memory = memory_of(map, power);
+    const SurveyedMap surveyed{window_, *thresholds_.vetting, memory, float_of(brightest)};
+    const auto vet_cell = [&](Candidate candidate) {
+        CellVetter<OneThread>(surveyed, candidate).vet([&](int cell, float ratio) {
+            hits.push_back({static_cast<std::uint32_t>(cell), ratio, power[cell], {}});
+        });
+    };
     const int first = static_cast<int>(piece) * strips_in_piece_;
     with_wide_vectors([&] {
         for (int strip = first; strip < std::min(first + strips_in_piece_, strips_in(window_));
              ++strip) {
-            const StripVetter<OneThread> vetter(window_, *thresholds_.vetting, memory, brightest,
-                                                strip);
+            const CandidatePicker<OneThread> picker(surveyed, strip);
             for (int top = 0; top < window_.rows; top += 32) {
-                vetter.vet(top, [&](int cell, float ratio) {
-                    hits.push_back({static_cast<std::uint32_t>(cell), ratio, power[cell], {}});
-                });
+                picker.pick(top, vet_cell);
             }
         }
     });

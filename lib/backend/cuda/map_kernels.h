@@ -122,29 +122,32 @@ struct Screen {
 };
 Kernel screen_kernel(const CfarWindow& window);
 
-inline constexpr int vet_warps = 4;  ///< In a thread block.
-inline constexpr int survey_run = 8; ///< Segments for each warp.
-
-/// For the survey of the maps, which comes before their search, and the vetting, which follows it.
+/// For the survey of the maps, which comes before any search, and the vetting, which follows it.
 struct VetParams {
     Stamp stamp;
     MapLayout layout;
-    MapLayout searched;
     CfarWindow window;
     Vetting vetting;
-    VettedMap first_map; ///< All but its cells, which the layouts give.
+    /// Its cells are in the layout, but for those that are thinned out.
+    VettedMap first_map;
     Report* counts = nullptr;
+    Candidate* candidates = nullptr; ///< `[map][searched cells]`.
     std::uint64_t* keys = nullptr;
-
-    /// The warps that each map takes.
-    PULSECOMP_SHARED unsigned survey_parts() const {
-        return window.rows * ((segments_in(window) + survey_run - 1) / survey_run);
-    }
-    PULSECOMP_SHARED unsigned vet_parts() const {
-        return strips_in(window) * ((window.rows + 31) / 32);
-    }
+    unsigned blocks = 1; ///< For each map.
 };
+
+inline constexpr int vet_warps = 4;   ///< In a thread block.
+inline constexpr int survey_run = 16; ///< Segments.
+
+PULSECOMP_SHARED inline int survey_runs(const CfarWindow& window) {
+    return (segments_in(window) + survey_run - 1) / survey_run;
+}
+
+/// A warp takes one run of one row.
 Kernel survey_kernel();
+/// A warp takes 32 rows of one strip.
+Kernel pick_kernel();
+/// A map's warps, however many, share its candidates.
 Kernel vet_kernel();
 
 /// Writes one map's report for each thread block.

@@ -95,7 +95,7 @@ CfarStep::CfarStep(const MapPlan& plan, const Card& card)
       row_weights_(on_device(plan.thresholds->row_weights)),
       column_weights_(on_device(plan.thresholds->column_weights)),
       factors_(on_device(plan.thresholds->factors)),
-      row_kinds_(on_device(plan.thresholds->row_kinds)) {
+      row_kinds_(on_device(plan.thresholds->row_kinds)), dense_(plan.thresholds->dense()) {
     const CfarWindow& window = plan.thresholds->window;
     const std::vector<float>& least = plan.thresholds->least_factors;
     const bool screen = !least.empty() && window.reach_columns <= Screen::most_reach;
@@ -129,53 +129,63 @@ CfarStep::CfarStep(const MapPlan& plan, const Card& card)
     params_.report_bytes = plan.report_bytes();
     params_.cap = static_cast<unsigned>(plan.cap);
     if (plan.thresholds->vetting) {
-        prepare_vetting(plan);
+        prepare_vetting(plan, card);
     }
 }
 
-void CfarStep::prepare_vetting(const MapPlan& plan) {
+void CfarStep::prepare_vetting(const MapPlan& plan, const Card& card) {
     const Vetting& vetting = *plan.thresholds->vetting;
     const std::size_t rows = plan.groups * plan.intervals * plan.rows;
+    const std::size_t cells = rows * params_.window.columns;
     tables_ = on_device(plan.thresholds->tables);
-    ratios_ = Memory(rows * params_.window.columns * sizeof(float));
-    thinned_ = Memory(vetting.stride > 1 ? ratios_.size() : 0);
+    ratios_ = Memory(dense_ ? cells * sizeof(float) : 0);
+    thinned_ = Memory(vetting.stride > 1 ? cells * sizeof(float) : 0);
     segments_ = Memory(rows * segments_in(params_.window) * sizeof(RowSegment));
+    candidates_ = Memory(cells * sizeof(Candidate));
     params_.ratios = ratios_.get<float>();
     params_.segments = segments_.get<RowSegment>();
+    resident_warps_ =
+        std::max<std::size_t>(1, fit(vet_kernel(), card)) * card.multiprocessors * vet_warps;
     vet_ = {{},
-            {},
             {},
             params_.window,
             vetting,
-            {nullptr, nullptr, params_.ratios, params_.segments, tables_.get<float>(),
+            {nullptr, thinned_.get<float>(), params_.ratios, params_.segments, tables_.get<float>(),
              params_.row_weights, params_.column_weights, params_.factors, params_.row_kinds},
             params_.counts,
+            candidates_.get<Candidate>(),
             params_.keys};
 }
 
 void CfarStep::enqueue(const MapLayout& layout, LostPulses lost, std::byte* reports,
                        bool clear_rest, const Queue& queue) const {
-    MapLayout searched = layout;
-    if (thinned_.size() > 0) {
-        searched.power = thinned_.get<float>();
-        searched.columns = params_.window.columns;
-        searched.group_pitch = std::int64_t{layout.intervals} * layout.rows * searched.columns;
-    }
-    const auto launch_warps = [&](const Kernel& kernel, unsigned (VetParams::*parts)() const) {
-        if (vet_) {
-            VetParams vet = *vet_;
-            vet.layout = layout;
-            vet.searched = searched;
-            queue.launch(kernel,
-                         dim3(ceil_div(std::size_t{(vet.*parts)()} * layout.maps, vet_warps)), vet);
-        }
+    const CfarWindow& window = params_.window;
+    const auto launch_warps = [&](const Kernel& kernel, std::size_t for_each_map) {
+        VetParams vet = *vet_;
+        vet.layout = layout;
+        vet.blocks = ceil_div(for_each_map, vet_warps);
+        queue.launch(kernel, dim3(vet.blocks * layout.maps), vet);
     };
-    CfarParams params = params_;
-    params.layout = searched;
     check(cudaMemsetAsync(counts_.get(), 0, counts_.size(), queue.stream), "clear counts");
-    launch_warps(survey_kernel(), &VetParams::survey_parts);
-    queue.launch(search_, dim3(layout.maps * params.tiles_down * params.tiles_across), params);
-    launch_warps(vet_kernel(), &VetParams::vet_parts);
+    if (vet_) {
+        launch_warps(survey_kernel(), static_cast<std::size_t>(window.rows) * survey_runs(window));
+    }
+    CfarParams params = params_;
+    if (dense_) {
+        params.layout = layout;
+        if (thinned_.size() > 0) {
+            params.layout.power = thinned_.get<float>();
+            params.layout.columns = window.columns;
+            params.layout.group_pitch =
+                std::int64_t{layout.intervals} * layout.rows * window.columns;
+        }
+        queue.launch(search_, dim3(layout.maps * params.tiles_down * params.tiles_across), params);
+    }
+    if (vet_) {
+        const std::size_t parts = strips_in(window) * ceil_div(window.rows, 32);
+        launch_warps(pick_kernel(), parts);
+        launch_warps(vet_kernel(), std::min(4 * parts, ceil_div(resident_warps_, layout.maps)));
+    }
     params.layout = layout;
     params.lost = lost;
     params.reports = reports;

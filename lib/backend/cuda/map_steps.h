@@ -34,18 +34,21 @@ public:
     void enqueue(const MapLayout& layout, LostPulses lost, std::byte* reports, bool clear_rest,
                  const Queue& queue) const;
     std::size_t device_bytes() const {
-        return keys_.size() + factors_.size() + thinned_.size() + ratios_.size() + segments_.size();
+        return keys_.size() + factors_.size() + thinned_.size() + ratios_.size() +
+               segments_.size() + candidates_.size();
     }
 
 private:
-    void prepare_vetting(const MapPlan& plan);
+    void prepare_vetting(const MapPlan& plan, const Card& card);
 
     Kernel search_;
     CfarParams params_;
     Memory counts_, keys_, doppler_window_, turns_;
     Memory row_weights_, column_weights_, factors_, row_kinds_, least_factors_;
+    bool dense_;
     std::optional<VetParams> vet_;
-    Memory tables_, thinned_, ratios_, segments_;
+    Memory tables_, thinned_, ratios_, segments_, candidates_;
+    std::size_t resident_warps_ = 1; ///< Of the vetting, on the whole card.
 };
 
 } // namespace pulsecomp::backend::cuda

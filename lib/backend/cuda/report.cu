@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p
     }
     __syncthreads();
     if (threadIdx.x == 0) {
-        *report = {counts.found, counts.improper, lost, counts.brightest};
+        *report = {counts.found, counts.improper, lost, counts.brightest, counts.candidates};
         if (map == p.layout.maps - 1) {
             leave(p.stamp);
         }

@@ -1,12 +1,9 @@
 // The survey of a map and its vetting, with a warp for each team.
 
 #include "backend/cuda/hits.cuh"
-#include "backend/vetting/strip_vetter.h"
-#include "backend/vetting/survey.h"
+#include "backend/vetting/candidate_picker.h"
+#include "backend/vetting/cell_vetter.h"
 
-#ifndef VET_BLOCKS
-#define VET_BLOCKS 4
-#endif
 namespace pulsecomp::backend::cuda {
 namespace {
 
@@ -67,58 +64,77 @@ struct Warp {
     }
 };
 
-/// A warp's share of the work: one of `each` parts of one map.
+/// A warp's share of the work: one of the parts of one map.
 struct WarpTask {
-    __device__ WarpTask(const VetParams& p, unsigned each) {
-        const unsigned warp = blockIdx.x * vet_warps + threadIdx.x / warp_size;
-        map = static_cast<int>(warp / each);
-        part = static_cast<int>(warp % each);
-        exists = map < p.layout.maps;
-        last = warp == p.layout.maps * each - 1 && Warp::lane() == 0;
-        memory = p.first_map;
+    __device__ explicit WarpTask(const VetParams& p)
+        : map(static_cast<int>(blockIdx.x / p.blocks)),
+          part(static_cast<int>(blockIdx.x % p.blocks * vet_warps + threadIdx.x / warp_size)),
+          first_cell(std::int64_t{map} * p.window.rows * p.window.columns),
+          last(blockIdx.x == p.layout.maps * p.blocks - 1 && threadIdx.x == 0),
+          memory(p.first_map) {
         memory.whole = p.layout.power_of(map);
-        memory.searched = p.searched.power_of(map);
-        memory.ratios += std::int64_t{map} * p.window.rows * p.window.columns;
+        memory.searched =
+            p.vetting.stride > 1 ? memory.searched + first_cell : p.layout.power_of(map);
+        memory.ratios += p.vetting.sparse() ? 0 : first_cell;
         memory.segments += std::int64_t{map} * p.window.rows * segments_in(p.window);
     }
 
+    __device__ SurveyedMap surveyed(const VetParams& p) const {
+        return {p.window, p.vetting, memory, float_of(p.counts[map].brightest)};
+    }
+
     int map, part;
-    bool exists, last;
+    std::int64_t first_cell; ///< Among the searched cells of all the maps.
+    bool last;
     VettedMap memory;
 };
 
 __global__ void __launch_bounds__(vet_threads) survey_maps(const VetParams p) {
-    const WarpTask task(p, p.survey_parts());
-    if (!task.exists) {
-        return;
-    }
-    const int segments = segments_in(p.window);
-    const int runs = static_cast<int>(p.survey_parts()) / p.window.rows;
-    const int first = task.part % runs * survey_run;
-    const std::uint32_t brightest =
-        survey<Warp, survey_run>(p.window, p.vetting, task.memory, task.part / runs, first,
-                                 min(survey_run, segments - first));
-    std::uint32_t& of_map = p.counts[task.map].brightest;
-    if (Warp::lane() == 0 && brightest > __ldcg(&of_map)) {
-        atomicMax(&of_map, brightest);
+    const WarpTask task(p);
+    const int runs = survey_runs(p.window);
+    if (task.part < p.window.rows * runs) {
+        const int first = task.part % runs * survey_run;
+        const std::uint32_t brightest =
+            survey<Warp, survey_run>(p.window, p.vetting, task.memory, task.part / runs, first,
+                                     min(survey_run, segments_in(p.window) - first));
+        std::uint32_t& of_map = p.counts[task.map].brightest;
+        if (Warp::lane() == 0 && brightest > __ldcg(&of_map)) {
+            atomicMax(&of_map, brightest);
+        }
     }
     if (task.last) {
         leave(p.stamp);
     }
 }
 
-__global__ void __launch_bounds__(vet_threads, VET_BLOCKS) vet_maps(const VetParams p) {
-    const WarpTask task(p, p.vet_parts());
-    if (!task.exists) {
-        return;
-    }
+__global__ void __launch_bounds__(vet_threads) pick_candidates(const VetParams p) {
+    const WarpTask task(p);
     const int strips = strips_in(p.window);
+    if (const int top = task.part / strips * 32; top < p.window.rows) {
+        const SurveyedMap surveyed = task.surveyed(p);
+        CandidatePicker<Warp>(surveyed, task.part % strips).pick(top, [&](Candidate candidate) {
+            if (Warp::lane() == 0) {
+                p.candidates[task.first_cell + atomicAdd(&p.counts[task.map].candidates, 1U)] =
+                    candidate;
+            }
+        });
+    }
+    if (task.last) {
+        leave(p.stamp);
+    }
+}
+
+__global__ void __launch_bounds__(vet_threads, 4) vet_candidates(const VetParams p) {
+    const WarpTask task(p);
+    const SurveyedMap surveyed = task.surveyed(p);
     Report& counts = p.counts[task.map];
     std::uint64_t* keys = p.keys + std::int64_t{task.map} * p.layout.rows * p.layout.columns;
-    StripVetter<Warp>(p.window, p.vetting, task.memory, counts.brightest, task.part % strips)
-        .vet(task.part / strips * 32, [&](int cell, float ratio) {
-            keys[atomicAdd(&counts.found, 1U)] = hit_key(ratio, cell);
-        });
+    for (unsigned i = task.part; i < counts.candidates; i += p.blocks * vet_warps) {
+        CellVetter<Warp>(surveyed, p.candidates[task.first_cell + i])
+            .vet([&](int cell, float ratio) {
+                keys[atomicAdd(&counts.found, 1U)] = hit_key(ratio, cell);
+            });
+    }
     if (task.last) {
         leave(p.stamp);
     }
@@ -130,8 +146,12 @@ Kernel survey_kernel() {
     return {"survey kernel", entry<survey_maps>(), vet_threads, 0, {}};
 }
 
+Kernel pick_kernel() {
+    return {"candidate kernel", entry<pick_candidates>(), vet_threads, 0, {}};
+}
+
 Kernel vet_kernel() {
-    return {"vetting kernel", entry<vet_maps>(), vet_threads, 0, {}};
+    return {"vetting kernel", entry<vet_candidates>(), vet_threads, 0, {}};
 }
 
 } // namespace pulsecomp::backend::cuda

@@ -8,61 +8,33 @@ namespace pulsecomp::backend {
 template <class Team>
 class CellVetter {
 public:
-    /// What the survey and the window have shown.
-    struct Known {
-        float floor;     ///< The noise in the quiet rows at this range.
-        float brightest; ///< In the whole map.
-        bool proposed;
-        bool in_ground; ///< The row's level here is part of a ridge that reaches zero Doppler.
-    };
-
-    /// A cell that the window did not propose must be this far over the floor. That is too far
-    /// for noise, so the vetting adds next to no false alarms to the window's.
-    PULSECOMP_INLINE static float unproposed_factor(const Vetting& vetting) {
-        return 1.2F * vetting.ideal_factor;
-    }
-
-    PULSECOMP_INLINE explicit CellVetter(const MapCell& cell)
-        : cell_(cell), round_(cell), peak_column_(cell.column) {}
+    PULSECOMP_INLINE CellVetter(const SurveyedMap& survey, Candidate candidate)
+        : cell_(survey, candidate.cell), floor_(candidate.floor), peak_column_(cell_.column) {}
 
     /// Calls `report(cell, ratio)`, on one member of the team, for each detection that it gives.
+    /// That cell is one of the whole map.
     template <class Report>
-    PULSECOMP_INLINE void vet(const Known& known, Report report) {
+    PULSECOMP_INLINE void vet(Report report) {
+        if (cell_.vetting.sparse()) {
+            ratio_ = around().window_ratio();
+            if (!proposed() && cell_.power <= cell_.vetting.unproposed_factor() * floor_) {
+                return;
+            }
+        } else if ((cell_.at(cell_.row, cell_.segment()).proposed >>
+                        cell_.column % segment_columns &
+                    1) != 0) {
+            ratio_ = cell_.map.ratios[cell_.row * cell_.window.columns + cell_.column];
+        }
         const float peak = cell_.vetting.stride > 1 ? find_whole_peak() : cell_.power;
         // The sums are rounded to about -140 dB of the strongest echo, in no even pattern.
-        const float rounding = 1e-13F * known.brightest * cell_.weight;
+        const float rounding = 1e-13F * cell_.brightest * cell_.weight;
         if (!(peak > cell_.vetting.ideal_factor * rounding)) {
             return;
         }
-        Leakage leakage;
-        const EchoFinder<Team, false> row_echoes(cell_);
-        const FoundEcho in_row = row_echoes.find(leakage);
-        if ((peak > Leakage::margin * in_row.gives || !cell_.window.group) && leakage.power > in_row.gives) {
-            // That echo's own sidelobes are peaks too, and must not count again.
-            row_echoes.find(leakage = {}, in_row.echo);
+        Threshold threshold = proposed() ? window_threshold() : Threshold{INFINITY, INFINITY};
+        if (!(threshold.noise < 2 * floor_ && around().are_plain(floor_))) {
+            threshold = full_threshold(peak);
         }
-        if (cell_.window.group && !(peak > leakage.bound())) {
-            return;
-        }
-        // Without grouping a target's sidelobes are listed, but those of many echoes are clutter.
-        const bool clutter = !cell_.window.group && leakage.echoes() > 2;
-        const RowLevels row = round_.along_row(clutter ? FoundEcho() : in_row, known.floor);
-        leakage.scale(row.distorted ? Leakage::most_error : 1);
-        Threshold threshold = row_threshold(known, row);
-        if (!(peak > threshold.power)) {
-            return;
-        }
-        if (const FoundEcho in_column = EchoFinder<Team, true>(cell_).find(leakage);
-            in_column.gives > 0) {
-            raise_to_column(in_column, threshold);
-        }
-        leakage = cell_.window.group ? leakage : Leakage();
-        if (cell_.at_zero_doppler() && cell_.cut_table(0) > 0) {
-            leakage.add(round_.offset_power(threshold.noise));
-        }
-        // Noise adds to a sidelobe. Few cells hold one, so they need less than the full margin.
-        const float both = 1.1F * sqrtf(leakage.power) + 0.75F * sqrtf(threshold.power);
-        threshold.power = greater(threshold.power, greater(leakage.bound(), both * both));
         report_above(threshold.power, greater(threshold.noise, rounding), peak, report);
     }
 
@@ -73,6 +45,44 @@ private:
     };
 
     static constexpr int near_cells = RowLevels::near_cells;
+
+    PULSECOMP_INLINE Surroundings<Team> around() const { return Surroundings<Team>(cell_); }
+    PULSECOMP_INLINE bool proposed() const { return ratio_ > 0; }
+
+    /// It may stop early, at any threshold that `peak` does not pass.
+    PULSECOMP_INLINE Threshold full_threshold(float peak) const {
+        Leakage leakage;
+        const EchoFinder<Team, false> row_echoes(cell_);
+        const FoundEcho in_row = row_echoes.find(leakage);
+        if ((peak > Leakage::margin * in_row.gives || !cell_.window.group) &&
+            leakage.power > in_row.gives) {
+            // That echo's own sidelobes are peaks too, and must not count again.
+            row_echoes.find(leakage = {}, in_row.echo);
+        }
+        if (cell_.window.group && !(peak > leakage.bound())) {
+            return {INFINITY, 0};
+        }
+        // Without grouping a target's sidelobes are listed, but those of many echoes are clutter.
+        const bool clutter = !cell_.window.group && leakage.echoes() > 2;
+        const RowLevels row = around().along_row(clutter ? FoundEcho() : in_row, floor_);
+        leakage.scale(row.distorted ? Leakage::most_error : 1);
+        Threshold threshold = row_threshold(row);
+        if (!(peak > threshold.power)) {
+            return threshold;
+        }
+        if (const FoundEcho in_column = EchoFinder<Team, true>(cell_).find(leakage);
+            in_column.gives > 0) {
+            raise_to_column(in_column, threshold);
+        }
+        leakage = cell_.window.group ? leakage : Leakage();
+        if (cell_.at_zero_doppler() && cell_.cut_table(0) > 0) {
+            leakage.add(around().offset_power(threshold.noise));
+        }
+        // Noise adds to a sidelobe. Few cells hold one, so they need less than the full margin.
+        const float both = 1.1F * sqrtf(leakage.power) + 0.75F * sqrtf(threshold.power);
+        threshold.power = greater(threshold.power, greater(leakage.bound(), both * both));
+        return threshold;
+    }
 
     /// The threshold over a `level` from this many independent cells, of which `noise` is noise.
     PULSECOMP_INLINE float threshold_over(float level, float noise, float cells) const {
@@ -95,15 +105,11 @@ private:
 
     /// The threshold that the window set, for a cell that it proposed.
     PULSECOMP_INLINE Threshold window_threshold() const {
-        const float estimate =
-            cell_.power / cell_.map.ratios[cell_.row * cell_.window.columns + cell_.column];
+        const float estimate = cell_.power / ratio_;
         const float terms = cell_.window.rule == CfarWindow::Rule::rank
                                 ? 1
                                 : static_cast<float>(cell_.window.count(cell_.column));
-        const float factor =
-            cell_.map.factors[std::int64_t{cell_.map.row_kinds[cell_.row]} * cell_.window.columns +
-                              cell_.column];
-        const float power = factor * terms * estimate / cell_.vetting.leniency;
+        const float power = cell_.factor() * terms * estimate / cell_.vetting.leniency;
         // Where the window saw the very cell, rounding must not undo its decision.
         return {cell_.vetting.stride == 1 ? lesser(power, 0.999F * cell_.power) : power,
                 estimate / cell_.vetting.window_level};
@@ -111,28 +117,28 @@ private:
 
     /// The window's threshold holds unless the cell's own row shows more noise than the others.
     /// The row's threshold serves too, for a cell that its window's other rows would hide.
-    PULSECOMP_INLINE Threshold row_threshold(const Known& known, const RowLevels& row) const {
+    PULSECOMP_INLINE Threshold row_threshold(const RowLevels& row) const {
         if (row.level.cells == 0) {
-            return known.proposed ? window_threshold() : Threshold{INFINITY, 0};
+            return proposed() ? window_threshold() : Threshold{INFINITY, 0};
         }
         // Ground is to be expected round zero Doppler, so less evidence of it will do.
-        const bool expected = known.in_ground || cell_.at_zero_doppler();
-        const float even =
-            cell_.by_chance(known.floor, independent(row.level), expected ? 1.5F : 2.5F);
-        const float floor = row.cleared ? lesser(known.floor, row.level.power) : known.floor;
+        const bool in_ground = around().in_ground(floor_);
+        const bool expected = in_ground || cell_.at_zero_doppler();
+        const float even = cell_.by_chance(floor_, independent(row.level), expected ? 1.5F : 2.5F);
+        const float floor = row.cleared ? lesser(floor_, row.level.power) : floor_;
         Threshold threshold{greater(threshold_over(row.level.power, even, independent(row.level)),
-                                    unproposed_factor(cell_.vetting) * floor),
+                                    cell_.vetting.unproposed_factor() * floor),
                             greater(row.level.power, row.near.power)};
         const float by_near =
             threshold_over(row.near.power, even, greater(independent(row.near), near_cells / 2.0F));
         // The window was right to hold a cell back if it is the noise at this range that is high.
         float unproposed = greater(threshold.power, by_near);
         if (cell_.window.rows >= 3 && cell_.power > unproposed * cell_.vetting.leniency) {
-            const float around = round_.in_other_rows();
-            unproposed = raise(unproposed, threshold_over(around, even, near_cells / 2), around,
+            const float others = around().in_other_rows();
+            unproposed = raise(unproposed, threshold_over(others, even, near_cells / 2), others,
                                greater(row.level.power, floor));
         }
-        if (!known.proposed) {
+        if (!proposed()) {
             return {unproposed, threshold.noise};
         }
         Threshold own = window_threshold();
@@ -142,7 +148,7 @@ private:
         }
         // A long target, or a few close together, look like a patch of clutter too. So only ground,
         // and what is left of an echo from before the first column, are taken for it.
-        if (cell_.window.reach_rows > 0 && (known.in_ground || round_.at_start())) {
+        if (cell_.window.reach_rows > 0 && (in_ground || around().at_start())) {
             own.power = raise(own.power, by_near, row.near.power, row.near_by_chance);
         }
         const bool differs = threshold.noise > 2 * own.noise || 2 * threshold.noise < own.noise;
@@ -153,7 +159,7 @@ private:
         const Spacing& spacing = cell_.vetting.along_column;
         const float even =
             cell_.by_chance(threshold.noise, static_cast<float>(spacing.cells) * spacing.worth, 2);
-        const float level = round_.along_column(found, even);
+        const float level = around().along_column(found, even);
         // So few cells would need a factor that hid real targets, and the spread is seldom random.
         threshold.power = greater(threshold.power, threshold_over(level, even, near_cells));
         threshold.noise = greater(threshold.noise, level);
@@ -211,8 +217,9 @@ private:
         }
     }
 
-    const MapCell& cell_;
-    Surroundings<Team> round_;
+    MapCell cell_;
+    float floor_;
+    float ratio_ = 0; ///< The cell over the window's estimate, if the window proposes it.
     int peak_column_; ///< In the whole map.
 };
 

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "backend/vetting/map_line.h"
+#include "backend/vetting/survey.h"
 
 namespace pulsecomp::backend {
 
 /// The cell under test, in the searched map. Its power, and all levels and thresholds round it, are
 /// weighted to one noise power. Only an Echo has the map's own.
-struct MapCell {
-    const CfarWindow& window;
-    const Vetting& vetting;
-    const VettedMap& map;
+struct MapCell : SurveyedMap {
     int row;
     int column;
     MapLine along_row = row_line(row);
@@ -24,9 +22,15 @@ struct MapCell {
     float weight = along_row.weight_at(0);
     float power = along_row.power(0) * weight;
 
-    PULSECOMP_INLINE MapCell(const CfarWindow& cfar, const Vetting& rules, const VettedMap& memory,
-                             int own_row, int own_column)
-        : window(cfar), vetting(rules), map(memory), row(own_row), column(own_column) {}
+    PULSECOMP_INLINE MapCell(const SurveyedMap& survey, int cell)
+        : SurveyedMap(survey), row(cell / window.columns), column(cell % window.columns) {}
+
+    PULSECOMP_INLINE int segment() const { return column / segment_columns; }
+
+    /// As Thresholds::factors.
+    PULSECOMP_INLINE float factor() const {
+        return map.factors[std::int64_t{map.row_kinds[row]} * window.columns + column];
+    }
 
     /// Any row, with its centre in the cell's column.
     PULSECOMP_INLINE MapLine row_line(int other) const {

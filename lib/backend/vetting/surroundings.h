@@ -29,6 +29,79 @@ public:
                                     near_cells / 2 * cell_.vetting.along_row.step);
     }
 
+    /// Whether the row's level here is part of the ground's ridge, which reaches to zero Doppler.
+    /// `floor` is the noise in the quiet rows.
+    PULSECOMP_INLINE bool in_ground(float floor) const {
+        const float least = float_of(cell_.typical(cell_.row, cell_.segment())) / 4;
+        const auto is_ground = [&](int row) {
+            const int segment = cell_.segment();
+            const std::uint32_t typical =
+                greater(cell_.typical(row, segment),
+                        greater(cell_.typical(row, segment - 1), cell_.typical(row, segment + 1)));
+            return cell_.level(row, typical) > 2 * floor && float_of(typical) > least;
+        };
+        const int zero = cell_.window.rows / 2;
+        return is_ground(zero) && is_ground((cell_.row + zero) / 2);
+    }
+
+    /// Whether the survey shows nothing brighter in the cell's row or column, and no clutter.
+    PULSECOMP_INLINE bool are_plain(float floor) const {
+        const Vetting& vetting = cell_.vetting;
+        const int segment = cell_.segment();
+        std::uint32_t brightest = 0;
+        for (int i = Team::lane(); i < lesser(cell_.window.rows, 2 * vetting.doppler.reach + 1);
+             i += Team::size) {
+            const int row = cell_.window.wrap(cell_.row - vetting.doppler.reach + i);
+            brightest = greater(brightest, cell_.at(row, segment).brightest);
+        }
+        const int reach = lesser(2 * vetting.along_row.step, 15);
+        const int first = greater(segment - reach, cell_.window.first / segment_columns);
+        const int count =
+            lesser(segment + reach, (cell_.window.last - 1) / segment_columns) + 1 - first;
+        std::uint32_t typical = 0;
+        for (int i = Team::lane(); i < count; i += Team::size) {
+            typical += cell_.at(cell_.row, first + i).typical / count;
+        }
+        brightest = greater(Team::greatest(brightest),
+                            cell_.template brightest_within_reach<Team>(cell_.row, segment));
+        const float cells = static_cast<float>(count * segment_columns) * vetting.along_row.worth /
+                            static_cast<float>(vetting.along_row.step);
+        return float_of(brightest - brightest % segment_columns) <= cell_.along_row.brightness(0) &&
+               cell_.level(cell_.row, Team::sum(typical)) <= cell_.by_chance(floor, cells, 2) &&
+               !vetting.leaves_traces() && cell_.cut_table(0) == 0 && !cell_.at_zero_doppler() &&
+               !at_start() && !in_ground(floor);
+    }
+
+    /// The cell's power over the mean of the CFAR window, or 0 unless it passes the window's test.
+    PULSECOMP_INLINE float window_ratio() const {
+        const CfarWindow& window = cell_.window;
+        const int first = greater(-window.reach_columns, window.first - cell_.column);
+        const int last = lesser(window.reach_columns, window.last - 1 - cell_.column);
+        float before = 0;
+        float after = 0;
+        for (int along = first + Team::lane(); along <= last; along += Team::size) {
+            const int column = cell_.column + along;
+            float below = 0;
+            float above = 0;
+            PULSECOMP_UNROLL_BY_8
+            for (int down = -window.reach_rows; down <= window.reach_rows; ++down) {
+                const int row = window.wrap(cell_.row + down);
+                const float power =
+                    cell_.map.searched[row * window.columns + column] * cell_.map.row_weights[row];
+                below += window.trains(down, along) && down < 0 ? power : 0;
+                above += window.trains(down, along) && down >= 0 ? power : 0;
+            }
+            const float weight = cell_.map.column_weights[column];
+            before += weight * (along < 0 ? below + above : along == 0 ? below : 0);
+            after += weight * (along > 0 ? below + above : along == 0 ? above : 0);
+        }
+        const float sum =
+            CfarWindow::combine(window.rule_at(cell_.column), Team::sum(before), Team::sum(after));
+        return cell_.power > cell_.factor() * sum
+                   ? cell_.power / sum * static_cast<float>(window.count(cell_.column))
+                   : 0;
+    }
+
     /// `found` is from the row's EchoFinder, and `floor` is the noise in the quiet rows.
     PULSECOMP_INLINE RowLevels along_row(const FoundEcho& found, float floor) const {
         Spacing spacing = cell_.vetting.along_row;

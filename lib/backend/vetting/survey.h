@@ -24,6 +24,10 @@ PULSECOMP_INLINE std::uint32_t survey(const CfarWindow& window, const Vetting& v
     const Run powers =
         all_there ? Run(weighted) : Run([&](int i) { return left + i < right ? weighted(i) : 0; });
 
+    // A member keeps every `size`th segment's results.
+    constexpr int kept = (Most + Team::size - 1) / Team::size;
+    std::uint32_t brightests[kept] = {};
+    std::uint32_t totals[kept] = {};
     std::uint32_t of_run = 0;
     PULSECOMP_UNROLL
     for (int segment = 0; segment < Most; ++segment) {
@@ -40,19 +44,63 @@ PULSECOMP_INLINE std::uint32_t survey(const CfarWindow& window, const Vetting& v
         brightest = Team::greatest(brightest);
         total = Team::sum(total);
         of_run = greater(of_run, brightest);
-        // A column that is not searched has no weight.
+        if (segment % Team::size == Team::lane()) {
+            brightests[segment / Team::size] = brightest;
+            totals[segment / Team::size] = total;
+        }
+    }
+    PULSECOMP_UNROLL
+    for (int own = 0; own < kept; ++own) {
+        const int segment = own * Team::size + Team::lane();
+        // A column that is not searched has no weight, and has added nothing.
         const int begin = left + segment * segment_columns;
         const int searched =
             lesser(begin + segment_columns, window.last) - greater(begin, window.first);
-        if (Team::lane() == 0 && segment < count) {
+        if (segment < count) {
             map.segments[row * segments_in(window) + first + segment] = {
-                brightest,
-                searched == segment_columns ? total
-                                            : total / greater(searched, 1) * segment_columns,
+                brightests[own],
+                searched == segment_columns ? totals[own]
+                                            : totals[own] / greater(searched, 1) * segment_columns,
                 0};
         }
     }
     return of_run;
 }
+
+/// A map whose survey is complete.
+struct SurveyedMap {
+    const CfarWindow& window;
+    const Vetting& vetting;
+    const VettedMap& map;
+    float brightest; ///< Of all its segments.
+
+    PULSECOMP_INLINE const RowSegment& at(int row, int segment) const {
+        return map.segments[row * segments_in(window) + segment];
+    }
+
+    /// The bits of the geometric mean in this segment, or in the nearest that is searched.
+    PULSECOMP_INLINE std::uint32_t typical(int row, int segment) const {
+        return at(row, lesser(greater(segment, window.first / segment_columns),
+                              (window.last - 1) / segment_columns))
+            .typical;
+    }
+
+    /// The weighted mean of noise that has this `typical` value.
+    PULSECOMP_INLINE float level(int row, std::uint32_t typical) const {
+        return float_of(typical) * vetting.geometric_to_mean * map.row_weights[row];
+    }
+
+    /// The greatest RowSegment::brightest whose sidelobes can reach this segment.
+    template <class Team>
+    PULSECOMP_INLINE std::uint32_t brightest_within_reach(int row, int segment) const {
+        const int last = lesser(segment + vetting.echo_segments, segments_in(window) - 1);
+        std::uint32_t most = 0;
+        for (int other = greater(segment - vetting.echo_segments, 0) + Team::lane(); other <= last;
+             other += Team::size) {
+            most = greater(most, at(row, other).brightest);
+        }
+        return Team::greatest(most);
+    }
+};
 
 } // namespace pulsecomp::backend

@@ -10,8 +10,10 @@
 
 #ifdef __CUDACC__
 #define PULSECOMP_UNROLL _Pragma("unroll")
+#define PULSECOMP_UNROLL_BY_8 _Pragma("unroll 8")
 #else
 #define PULSECOMP_UNROLL
+#define PULSECOMP_UNROLL_BY_8
 #endif
 
 namespace pulsecomp::backend {

@@ -67,6 +67,10 @@ struct Vetting {
     float looks = 1;
     /// The threshold in noise of known mean 1.
     float ideal_factor = 0;
+    /// Where false alarms are rare and the window is large, hardly a cell below this many times the
+    /// noise passes it. So the vetting applies the window to the few others, and no search of all
+    /// the cells is needed. Otherwise this is 0.
+    float sparse_factor = 0;
     /// From the geometric mean of noise cells to their mean.
     float geometric_to_mean = 1;
     /// The window's noise estimate, in noise of mean 1.
@@ -106,6 +110,13 @@ struct Vetting {
     /// For each column of the whole map, its weight. It is 0 where the column is not searched.
     int whole_weights = 0;
 
+    PULSECOMP_SHARED bool sparse() const { return sparse_factor > 0; }
+    PULSECOMP_SHARED bool leaves_traces() const { return harmonics > 1 || mirrored; }
+
+    /// A cell that the window does not propose must be this far over the noise. That is too far for
+    /// noise, so the vetting adds next to no false alarms to the window's.
+    PULSECOMP_SHARED float unproposed_factor() const { return 1.2F * ideal_factor; }
+
     /// The column of the whole map that a searched column stands for.
     PULSECOMP_SHARED int whole_column(int column) const {
         const int middle = column * stride + stride / 2;
@@ -119,8 +130,14 @@ struct RowSegment {
     /// The greatest power, times its column's weight. The lowest five bits say which column.
     std::uint32_t brightest;
     std::uint32_t typical;
-    /// A bit for each column that the CFAR window proposes.
+    /// A bit for each column that a search of all the cells has proposed.
     std::uint32_t proposed;
+};
+
+/// A cell of the searched map that is worth vetting.
+struct Candidate {
+    int cell;
+    float floor; ///< The noise in the quiet rows at its range.
 };
 
 /// One map and its tables, in the memory of whichever device vets it.
