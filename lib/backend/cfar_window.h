@@ -109,18 +109,15 @@ struct CfarWindow {
                                   int column) const {
         const int cell = row * columns + column;
         const float own = map[cell] * weights[column];
-        const int step = group ? 1 : 0;
-        for (int r = row - step; r <= row + step; ++r) {
-            for (int c = column - step; c <= column + step; ++c) {
-                const int other = wrap(r) * columns + c;
-                if (has(c) && other != cell &&
-                    (other < cell ? map[other] * weights[c] >= own
-                                  : map[other] * weights[c] > own)) {
-                    return false;
-                }
-            }
+        // No branch parts the loads, so a GPU makes them all at once.
+        bool lower = false;
+        for (int i = 0; group && i < 9; ++i) {
+            const int c = has(column + i % 3 - 1) ? column + i % 3 - 1 : column;
+            const int other = wrap(row + i / 3 - 1) * columns + c;
+            const float beside = map[other] * weights[c];
+            lower |= other < cell ? beside >= own : beside > own;
         }
-        return own > 0 && is_power(own) && !(group && is_ripple(map, row, column));
+        return !lower && own > 0 && is_power(own) && !(group && is_ripple(map, row, column));
     }
 
     /// Whether a peak is only noise on the side or the top of a wide one.

@@ -168,8 +168,8 @@ class PulseDoppler:
     def __call__(self, x: Array, maps: bool = False) -> Detections:
         """Search each whole interval of `x`: `[pulses, samples]`, after any axis for channels.
 
-        The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples that
-        are masked, NaN or infinite count as zeros, and give a `RuntimeWarning`.
+        The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples
+        that are masked, NaN or infinite count as zeros, and give a `RuntimeWarning`.
         """
         mask = np.ma.getmask(x)
         library, x = adopted(x)
@@ -200,7 +200,7 @@ class PulseDoppler:
                 min(least, known + int(masked[interval * step :][:least].sum()))
                 for interval, known in enumerate(lost)
             ]
-            targets["lost_pulses"] = np.take(lost, targets["interval"])
+            targets["lost_pulses"] = np.array(lost)[targets["interval"]]
         if any(lost):
             _warn_of_lost_pulses(lost, least)
         return Detections(targets, dropped, power)

@@ -5,7 +5,7 @@ from scipy import signal
 
 
 class Scene:
-    """Pulses at one sample a second. Levels are in dB over unit noise, after perfect integration."""
+    """Pulses at one sample a second. Levels are dB over unit noise, after ideal integration."""
 
     def __init__(self, pulse, pulses, samples, noise=1, seed=0, pri=None):
         self.pulse, self.pri = np.atleast_2d(pulse), pri or samples

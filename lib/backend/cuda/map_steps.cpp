@@ -109,6 +109,10 @@ CfarStep::CfarStep(const MapPlan& plan, const Card& card)
     if (fit(search_, card) == 0 || fit(report_kernel(), card) == 0) {
         throw does_not_fit("the CFAR window needs more shared memory than the card has");
     }
+    // Each of these is brief, so that the gaps between them would count.
+    for (Kernel* kernel : {&pick_, &vet_cells_, &report_}) {
+        let_start_early(*kernel);
+    }
     if (plan.compress) {
         std::vector<Sample> turns;
         for (std::size_t n = 0; n < plan.rows; ++n) {
@@ -168,7 +172,7 @@ void CfarStep::enqueue(const MapLayout& layout, LostPulses lost, std::byte* repo
     };
     check(cudaMemsetAsync(counts_.get(), 0, counts_.size(), queue.stream), "clear counts");
     if (vet_) {
-        launch_warps(survey_kernel(), static_cast<std::size_t>(window.rows) * survey_runs(window));
+        launch_warps(survey_, static_cast<std::size_t>(window.rows) * survey_runs(window));
     }
     CfarParams params = params_;
     if (dense_) {
@@ -183,14 +187,14 @@ void CfarStep::enqueue(const MapLayout& layout, LostPulses lost, std::byte* repo
     }
     if (vet_) {
         const std::size_t parts = strips_in(window) * ceil_div(window.rows, 32);
-        launch_warps(pick_kernel(), parts);
-        launch_warps(vet_kernel(), std::min(4 * parts, ceil_div(resident_warps_, layout.maps)));
+        launch_warps(pick_, parts);
+        launch_warps(vet_cells_, std::min(4 * parts, ceil_div(resident_warps_, layout.maps)));
     }
     params.layout = layout;
     params.lost = lost;
     params.reports = reports;
     params.clear_rest = clear_rest;
-    queue.launch(report_kernel(), dim3(layout.maps), params);
+    queue.launch(report_, dim3(layout.maps), params);
 }
 
 } // namespace pulsecomp::backend::cuda

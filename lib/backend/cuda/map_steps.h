@@ -41,7 +41,11 @@ public:
 private:
     void prepare_vetting(const MapPlan& plan, const Card& card);
 
+    Kernel survey_ = survey_kernel();
     Kernel search_;
+    Kernel pick_ = pick_kernel();
+    Kernel vet_cells_ = vet_kernel();
+    Kernel report_ = report_kernel();
     CfarParams params_;
     Memory counts_, keys_, doppler_window_, turns_;
     Memory row_weights_, column_weights_, factors_, row_kinds_, least_factors_;

@@ -79,6 +79,7 @@ __device__ void measure(const CfarParams& p, int map, Hit& hit) {
 __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p) {
     __shared__ unsigned written, lost;
     const int map = static_cast<int>(blockIdx.x);
+    await_earlier_kernels();
     const Report counts = p.counts[map];
     const std::uint64_t* keys = keys_of(p, map);
     const float* power = p.layout.power_of(map);

@@ -109,6 +109,7 @@ __global__ void __launch_bounds__(vet_threads) survey_maps(const VetParams p) {
 
 __global__ void __launch_bounds__(vet_threads) pick_candidates(const VetParams p) {
     const WarpTask task(p);
+    await_earlier_kernels();
     const int strips = strips_in(p.window);
     if (const int top = task.part / strips * 32; top < p.window.rows) {
         const SurveyedMap surveyed = task.surveyed(p);
@@ -126,6 +127,7 @@ __global__ void __launch_bounds__(vet_threads) pick_candidates(const VetParams p
 
 __global__ void __launch_bounds__(vet_threads, 4) vet_candidates(const VetParams p) {
     const WarpTask task(p);
+    await_earlier_kernels();
     const SurveyedMap surveyed = task.surveyed(p);
     Report& counts = p.counts[task.map];
     std::uint64_t* keys = p.keys + std::int64_t{task.map} * p.layout.rows * p.layout.columns;

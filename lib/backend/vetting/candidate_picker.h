@@ -35,6 +35,7 @@ private:
     struct Least {
         float proposed;
         float unproposed;
+        bool in_sidelobes = false;
     };
 
     /// Finds the noise in those of the strip's rows that hold nothing else.
@@ -86,7 +87,7 @@ private:
         }
         // Sidelobes may make this level, and a target need not stand far over those. In a map of
         // few rows they may make the floor too.
-        return {tested, window_.rows < 4 ? lesser(over_floor, 2.5F * local) : over_floor};
+        return {tested, window_.rows < 4 ? lesser(over_floor, 2.5F * local) : over_floor, true};
     }
 
     PULSECOMP_INLINE bool may_hold_any(int row, int segment) const {
@@ -100,11 +101,11 @@ private:
     template <class Take>
     PULSECOMP_INLINE void pick_in(int row, int segment, Take take) const {
         const VettedMap& map = survey_.map;
-        const Least least =
-            least_in(row, segment,
-                     vetting_.leaves_traces()
-                         ? survey_.brightest
-                         : float_of(survey_.brightest_within_reach<Team>(row, segment)));
+        Least least = least_in(row, segment, survey_.brightest);
+        if (least.in_sidelobes && !vetting_.leaves_traces()) {
+            least = least_in(row, segment,
+                             float_of(survey_.brightest_within_reach<Team>(row, segment)));
+        }
         const std::uint32_t proposed = survey_.at(row, segment).proposed;
         const int left = segment * segment_columns;
         const float* cells = map.searched + row * window_.columns;

@@ -135,7 +135,7 @@ private:
         float unproposed = greater(threshold.power, by_near);
         if (cell_.window.rows >= 3 && cell_.power > unproposed * cell_.vetting.leniency) {
             const float others = around().in_other_rows();
-            unproposed = raise(unproposed, threshold_over(others, even, near_cells / 2), others,
+            unproposed = raise(unproposed, threshold_over(others, even, near_cells / 2.0F), others,
                                greater(row.level.power, floor));
         }
         if (!proposed()) {

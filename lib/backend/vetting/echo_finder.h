@@ -86,9 +86,10 @@ private:
 
     PULSECOMP_INLINE Echo echo_in_row(const MapLine& line, int row, int at, bool trace) const {
         Echo echo(line, at, cell_.vetting.range);
-        echo.shift =
-            lesser(1.0F, 2 * cell_.vetting.cycles_per_row *
-                             (fabsf(static_cast<float>(row - cell_.window.rows / 2)) + 0.5F));
+        const int zero = cell_.window.rows / 2;
+        // Its true Doppler may be half a row more.
+        echo.shift = lesser(1.0F, 2 * cell_.vetting.cycles_per_row *
+                                      (fabsf(static_cast<float>(row - zero)) + 0.5F));
         echo.cut = cell_.cut_table(at);
         echo.trace = trace;
         return echo;

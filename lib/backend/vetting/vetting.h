@@ -1,6 +1,6 @@
 #pragma once
 
-// What the vetting of a map needs to know. docs/thresholds.md describes the method.
+// What the vetting of a map needs to know. docs/vetting.md describes the method.
 //
 // A CFAR window assumes that all its cells hold the same noise. Ground, a radio's DC offset and a
 // strong echo's sidelobes break that, so the window's result is only a proposal. A survey first
