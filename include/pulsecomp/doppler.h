@@ -78,7 +78,7 @@ struct MapReport {
     /// Detections past `max_detections`.
     std::size_t dropped = 0;
     /// Pulses with a sample that is NaN or infinite. Such samples count as zeros. If the samples
-    /// are so large that the map overflows, it has no targets, and all its pulses count as lost.
+    /// are too large or too small for a map in single precision, all its pulses count as lost.
     std::size_t lost_pulses = 0;
 };
 

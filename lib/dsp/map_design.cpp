@@ -264,8 +264,11 @@ MapReport MapDesign::read(const backend::Report& report, const Tuning& tuning,
         result.targets.push_back(
             {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)});
     }
-    result.lost_pulses =
-        std::isfinite(std::bit_cast<float>(report.brightest)) ? report.lost_pulses : base_.rows;
+    // Below this, noise 60 dB under the brightest cell has no power that single precision can hold.
+    constexpr float faintest = 1e-32F;
+    const auto brightest = std::bit_cast<float>(report.brightest & -backend::segment_columns);
+    const bool in_range = brightest == 0 || (brightest > faintest && std::isfinite(brightest));
+    result.lost_pulses = in_range ? report.lost_pulses : base_.rows;
     result.dropped = report.found - result.targets.size();
     return result;
 }

@@ -5,6 +5,8 @@
 #include "dsp/threshold_factor.h"
 #include "dsp/thresholds.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -39,8 +41,9 @@ float worth_of(Correlation correlation) {
 /// Appends the factor over a backend::Level for each number of independent cells.
 int add_level_factors(double pfa, double looks, std::vector<float>& tables) {
     const auto log_factor = [&](int cells) {
-        const double rank = std::max(backend::Level::rank_share, 1.0 / cells);
-        return std::log(independent_factor({CfarWindow::Rule::rank, pfa, looks, rank}, cells));
+        // Of one or two cells the level is the greater, so their mean's factor is enough.
+        const auto rule = cells <= 2 ? CfarWindow::Rule::mean : CfarWindow::Rule::rank;
+        return std::log(independent_factor({rule, pfa, looks, backend::Level::rank_share}, cells));
     };
     const auto first = static_cast<int>(tables.size());
     double fewer = log_factor(1);
@@ -101,7 +104,11 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
     vetting.traces = traces.empty() ? backend::Sidelobes() : add(traces);
     vetting.doppler = add_doppler_sidelobes(response.doppler_window, window.rows, tables);
 
-    vetting.echo_segments = vetting.range.reach / backend::segment_columns + 1;
+    const int training = std::min(vetting.along_row.cells * vetting.along_row.step, 1024);
+    vetting.echo_segments =
+        (vetting.range.reach + std::max(vetting.range.reach, training)) / backend::segment_columns +
+        1;
+    vetting.sidelobe_segments = (vetting.range.reach + training) / backend::segment_columns + 1;
     vetting.ringing = static_cast<float>(response.range.ringing() / std::pow(vetting.stride, 2));
     vetting.echo_columns = static_cast<int>(response.range.echo_length() / vetting.stride);
     vetting.cycles_per_row = static_cast<float>(
@@ -193,6 +200,15 @@ MapSearch::MapSearch(const MapResponse& response, const DopplerOptions& options)
     train = options.train.value_or(
         Cells{std::min<std::size_t>(4, most_rows - std::min(most_rows, guard.doppler)),
               cells_to_cover(8 * resolution)});
+
+    if (const std::size_t least = cells_to_cover(5 * resolution);
+        !options.train && train.doppler == 0 && shape.range < least) {
+        throw std::invalid_argument(
+            fmt::format("a target would fill all {} range bins of the map, and leave CFAR no noise "
+                        "to train on; "
+                        "it needs a gate and a pulse of {} bins, or 7 pulses in an interval",
+                        shape.range, least));
+    }
 
     // A narrow gate, or a narrow window of the user's, keeps enough columns to train on.
     const std::size_t span = train.range > 0 ? std::min(train.range, shape.range / 2) : shape.range;

@@ -101,6 +101,11 @@ RangeResponse::RangeResponse(const Filter& filter, const backend::Taps& taps, st
         forward_(padded.data(), spectra_.emplace_back(size_).data());
     }
     centred_ = (*this)({});
+    // Designed filters and cycles are for codes, whose chips keep their length at any delay.
+    if (filter.waveform.empty() && filter.cycle == 1) {
+        first_sample_ = (*this)({.received = 1});
+        last_sample_ = (*this)({.skipped = echo_length_ - 1});
+    }
     resolution_ = resolution_of(centred_);
     ringing_ = ringing_of({sent(0), static_cast<std::size_t>(sent_length_)},
                           std::span(taps.values).first(filter.length()));
@@ -124,6 +129,7 @@ RangeResponse::Lags RangeResponse::operator()(const Echo& echo) const {
         for (std::int64_t n = 0; n < count; ++n, phase *= advance) {
             signal.data()[n] = (echo.mirrored ? std::conj(pulse[n]) : pulse[n]) * Sample(phase);
         }
+        std::fill_n(signal.data(), echo.skipped, Sample());
         std::fill(signal.data() + count, signal.data() + size_, Sample());
         forward_(signal.data(), spectrum.data());
         for (std::size_t k = 0; k < size_; ++k) {
@@ -148,6 +154,11 @@ RangeResponse::Lags RangeResponse::operator()(const Echo& echo) const {
     std::rotate_copy(signal.data(), signal.data() + size_ - early, signal.data() + size_,
                      lags.values_.begin());
     return lags;
+}
+
+double RangeResponse::end_sample(std::int64_t lag) const {
+    return std::sqrt(std::max(std::norm(first_sample_[lag]), std::norm(last_sample_[lag])) /
+                     std::norm(centred_[0]));
 }
 
 double RangeResponse::clutter_correlation(std::int64_t lag) const {

@@ -16,6 +16,8 @@ public:
         double shift = 0; ///< Doppler, in radians per sample.
         /// Its samples that come before the receive window ends.
         std::int64_t received = INT64_MAX;
+        /// Its first samples, which are left out.
+        std::int64_t skipped = 0;
         /// Gives its trace in the row that is this many harmonics of the cycle away.
         int harmonic = 0;
         /// Gives the trace of its conjugate, which real samples hold too.
@@ -51,6 +53,9 @@ public:
     double resolution() const { return resolution_; }
     /// The correlation, `lag` bins apart, of clutter whose scatterers all have this response.
     double clutter_correlation(std::int64_t lag) const;
+    /// An echo that is sampled without a filter gains or loses a sample at an end, as its delay
+    /// changes. This is what one such sample gives at `lag`, over the peak.
+    double end_sample(std::int64_t lag) const;
     /// The ringing of an echo that lies between two samples, one sample past its end, as the
     /// output of any leading part of the taps shows it over its noise. The echo's own peak is 1.
     double ringing() const { return ringing_; }
@@ -70,6 +75,7 @@ private:
     backend::Fft forward_, inverse_;
     std::vector<backend::AlignedSamples> spectra_; ///< Of the taps, for each reference in turn.
     Lags centred_;
+    Lags first_sample_, last_sample_;
     double resolution_;
     double ringing_;
 };

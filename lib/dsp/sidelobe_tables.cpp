@@ -135,7 +135,7 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
             }
             for (const Echo& form : forms) {
                 const RangeResponse::Lags trace =
-                    traces ? response({echo.delay, echo.shift, echo.received, form.harmonic,
+                    traces ? response({echo.delay, echo.shift, echo.received, 0, form.harmonic,
                                        form.mirrored})
                            : RangeResponse::Lags();
                 envelope.cover([&, scale = 1 / std::abs(own[peak])](std::int64_t distance) {
@@ -146,6 +146,17 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
         }
         envelope.fill_nulls(static_cast<int>(std::ceil(std::min<double>(lobe_width, reach) - 0.2)),
                             traces ? Envelope::no_peak : 0);
+        // A sweep can have a null half a pulse away that is many lobes wide. An echo with a sample
+        // more or less fills it.
+        if (!traces) {
+            Envelope wider = envelope;
+            wider.fill_nulls(
+                static_cast<int>(std::min<std::int64_t>(response.extent() / (6 * stride), reach)));
+            envelope.cover([&](int distance) {
+                return std::min<double>(wider.at(distance),
+                                        response.end_sample(std::int64_t{distance} * stride));
+            });
+        }
         return envelope;
     };
 

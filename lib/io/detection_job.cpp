@@ -155,7 +155,7 @@ std::vector<std::string> DetectionJob::warnings() const {
     };
     tell(lost_pulses_, "pulses that lost samples, as the lost_pulses column shows");
     tell(maps_not_finite_,
-         "maps that lost NaN, infinite or overflowing samples, as the lost_pulses column shows");
+         "maps that lost NaN, infinite or out-of-range samples, as the lost_pulses column shows");
     tell(skipped_pulses_ + cutter_.skipped(),
          "pulses in no interval, for a gap, a retune or the end");
     tell(loose_samples_, "samples after the last whole pulse");

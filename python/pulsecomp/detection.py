@@ -114,8 +114,9 @@ def _warning_of_faults(engine: _detect.Chain | _detect.Cfar) -> Iterator[None]:
 def _warn_of_lost_pulses(lost: list[int], pulses: int) -> None:
     worst = lost.index(max(lost))
     message = (
-        f"{np.count_nonzero(lost)} of {len(lost)} intervals lost samples that were masked, NaN or "
-        f"too large; interval {worst} lost some in {lost[worst]} of its {pulses} pulses"
+        f"{np.count_nonzero(lost)} of {len(lost)} intervals lost samples that were masked, NaN, or "
+        f"too large or small for float32 power; interval {worst} lost some in {lost[worst]} of its "
+        f"{pulses} pulses"
     )
     warnings.warn(message, RuntimeWarning, stacklevel=3)
 

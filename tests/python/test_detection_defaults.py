@@ -114,6 +114,51 @@ def test_a_target_10_db_over_the_sidelobes_is_found(search, name, window, bins, 
     assert_only(found, 32, (start, 3.3), (column, 3 + rows), bins=cell)
 
 
+@pytest.mark.parametrize("pulses", [1, 32])
+@pytest.mark.parametrize("name", ["sweep", "barker", "random code"])
+def test_a_strong_echo_casts_no_shadow_past_its_sidelobes(search, name, pulses):
+    pulse, cell = PULSES[name]
+    row, far = 5 * (pulses > 1), 100 + len(pulse) + round(12 * cell)
+    scene = Scene(pulse, pulses, 700, pri=1e6).echo(100, row, 85).echo(far, row, 27)
+    assert_only(search(scene), pulses, (100, row), (far, row), bins=cell)
+
+
+def test_two_strong_echoes_close_together_are_two_detections(search):
+    pulse = pulsecomp.lfm(0.1, 200, 1)
+    scene = Scene(pulse, 8, 2500).echo(1245.2, -1, 90).echo(1183, -1, 72)
+    assert_only(search(scene, window="taylor"), 8, (1245.2, -1), (1183, -1), bins=3)
+
+
+@pytest.mark.parametrize("delay", [0.15, 0.4, 0.7])
+def test_a_sweep_that_is_sampled_without_a_filter_has_no_ghost(search, delay):
+    """Its null half a pulse from the peak is not where the reference has it."""
+    scene, time = Scene(pulsecomp.lfm(0.5, 200, 1), 1, 800), np.arange(800) - 399.5 - delay
+    scene.x += 1000 * (abs(time) < 100) * np.exp(1j * np.pi * time**2 / 400)
+    assert_only(search(scene), 1, (300 + delay, 0))
+
+
+def test_targets_of_like_strength_at_one_range_are_all_found(search):
+    scene, echoes = Scene(CHIRP, 64, 300), [(100.3, -30.5 + 5.3 * n) for n in range(12)]
+    for echo in echoes:
+        scene.echo(*echo, 45)
+    assert_only(search(scene), 64, *echoes)
+
+
+def test_leakage_over_fading_ground_gives_no_ghosts(search):
+    pulse, fading = pulsecomp.lfm(0.5, 200, 1), np.minimum(1, (20 / np.arange(1, 801)) ** 1.5)
+    for seed in range(3):
+        scene = Scene(pulse, 32, 800, seed=seed).ground(57, 0, fading).echo(10.3, 0, 85)
+        assert_only(search(scene, pfa=1e-7), 32, (10.3, 0))
+
+
+@pytest.mark.parametrize("pulses", [1, 16])
+def test_a_long_still_ship_is_reported(search, pulses):
+    scene = Scene(np.ones(4), pulses, 900).ground(45, 0, abs(np.arange(900) - 400) < 35)
+    bins = search(scene)["range_bin"]
+    assert len(bins) > 0
+    assert abs(bins - 400).max() < 40
+
+
 def test_a_golay_pairs_traces_are_no_targets(search):
     a, b = np.ones(1), np.ones(1)
     for _ in range(5):

@@ -222,6 +222,12 @@ def test_real_samples_with_an_analytic_reference():
     assert len(found) == pytest.approx(800, rel=0.25)
 
 
+def test_the_least_pfa_works():
+    x = noise((32, 200)) + chirp_echoes((32, 200), 20, 0.8, [(90, 0.25, 2)])
+    chain = pulsecomp.PulseDoppler(pulsecomp.lfm(0.8, 20, 1), 200, 32, 1, 200, pfa=1e-20)
+    assert chain(x).targets["range_bin"].round().tolist() == [90]
+
+
 def test_it_pickles():
     chain = pulsecomp.PulseDoppler(noise(8), 64, 8, 1e6, 1e-3, pfa=0.01, window="hann", carrier=1e9)
     x = noise((8, 64))
@@ -248,6 +254,7 @@ def test_it_pickles():
         ({"output": "complex"}, "output does not apply"),
         ({"resident": True}, "resident does not apply"),
         ({"detect": False, "pfa": 0.1}, "pfa does not apply with detect=False"),
+        ({"reference": np.ones(30), "pulses": 4}, "leave CFAR no noise to train on"),
         ({"max_detections": 0}, "max_detections is 0"),
         ({"input_format": "ri16"}, "real samples and a real reference"),
         ({"pfs": 1}, "unknown option 'pfs'"),

@@ -74,9 +74,7 @@ private:
 
     /// No echo within reach of the segment is brighter than `echo`.
     PULSECOMP_INLINE Least least_in(int row, int segment, float echo) const {
-        const float local = survey_.level(
-            row, lesser(survey_.typical(row, segment), lesser(survey_.typical(row, segment - 1),
-                                                              survey_.typical(row, segment + 1))));
+        const float local = survey_.level(row, survey_.least_typical(row, segment));
         const float over_floor = vetting_.unproposed_factor() * floor_;
         const float tested = vetting_.sparse_factor * lesser(quietest_, 3 * local);
         if (!(echo * survey_.map.row_weights[row] * vetting_.sidelobe_level > local)) {

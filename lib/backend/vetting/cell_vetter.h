@@ -2,6 +2,8 @@
 
 #include "backend/vetting/surroundings.h"
 
+#include <cfloat>
+
 namespace pulsecomp::backend {
 
 /// Decides whether one cell is a detection.
@@ -27,7 +29,7 @@ public:
         }
         const float peak = cell_.vetting.stride > 1 ? find_whole_peak() : cell_.power;
         // The sums are rounded to about -140 dB of the strongest echo, in no even pattern.
-        const float rounding = 1e-13F * cell_.brightest * cell_.weight;
+        const float rounding = greater(1e-13F * cell_.brightest, FLT_MIN) * cell_.weight;
         if (!(peak > cell_.vetting.ideal_factor * rounding)) {
             return;
         }
@@ -35,7 +37,8 @@ public:
         if (!(threshold.noise < 2 * floor_ && around().are_plain(floor_))) {
             threshold = full_threshold(peak);
         }
-        report_above(threshold.power, greater(threshold.noise, rounding), peak, report);
+        const float least_noise = greater(rounding, cell_.window.rows < 4 ? 0 : floor_ / 2);
+        report_above(threshold.power, greater(threshold.noise, least_noise), peak, report);
     }
 
 private:
@@ -64,14 +67,15 @@ private:
         }
         // Without grouping a target's sidelobes are listed, but those of many echoes are clutter.
         const bool clutter = !cell_.window.group && leakage.echoes() > 2;
-        const RowLevels row = around().along_row(clutter ? FoundEcho() : in_row, floor_);
+        const RowLevels row = around().along_row(in_row, clutter, floor_);
         leakage.scale(row.distorted ? Leakage::most_error : 1);
         Threshold threshold = row_threshold(row);
         if (!(peak > threshold.power)) {
             return threshold;
         }
+        // Targets of like strength at one range do not hide each other.
         if (const FoundEcho in_column = EchoFinder<Team, true>(cell_).find(leakage);
-            in_column.gives > 0) {
+            in_column.brightest * cell_.weight > 4 * peak) {
             raise_to_column(in_column, threshold);
         }
         leakage = cell_.window.group ? leakage : Leakage();

@@ -5,17 +5,19 @@
 
 namespace pulsecomp::backend {
 
-/// Of the brighter echoes on a line, the one that gives the cell most.
+/// Of the brighter echoes on a line, the one that matters most to the cell.
 struct FoundEcho {
     Echo echo;
-    float gives = 0; ///< Above 0 if there is any.
+    float rank = 0;      ///< How much it matters: above 0 if there is any.
+    float gives = 0;     ///< To the cell.
+    float brightest = 0; ///< The greatest power of them all.
 };
 
 /// Finds the echoes that are brighter than a cell, in its row or else in its column.
 template <class Team, bool InColumn>
 class EchoFinder {
 public:
-    /// The cell's own echo, and the three others that give it most.
+    /// The cell's own echo, and the three others that matter most to it.
     struct Echoes {
         Echo each[4];
     };
@@ -32,43 +34,47 @@ public:
                             cell_.map.tables, line.distance(echo.at, at));
     }
 
-    /// Adds to `leakage` the brighter echoes that give the cell less than `below`, but for the
+    /// Adds to `leakage` the brighter echoes whose rank is less than `below`, but for the
     /// sidelobes of `parent`.
     PULSECOMP_INLINE FoundEcho find(Leakage& leakage, const Echo& parent = Echo(),
                                     float below = INFINITY) const {
         FoundEcho own;
         Leakage parts;
+        float brightest = 0;
         for_each_echo([&](const Echo& echo) {
             // Even an echo that gives this cell nothing may fill its training cells.
             const int distance = greater(echo.at, -echo.at);
             const float gives =
-                greater(reaches(echo, 0) * cell_.weight, InColumn ? 0 : ringing_of(echo));
-            const float rank = gives + 1e-15F * echo.power / static_cast<float>(distance + 1);
+                greater(reaches(mirrored(echo), 0) * cell_.weight, InColumn ? 0 : ringing_of(echo));
+            const float rank = echo.power / static_cast<float>(distance + 1);
             const bool own_sidelobe = echo.power < parent.power && !echo.trace &&
                                       echo.power < Leakage::margin * reaches(parent, echo.at);
             if (rank < below && !own_sidelobe) {
                 parts.add(gives);
-                own = rank > own.gives ? FoundEcho{echo, rank} : own;
+                brightest = greater(brightest, echo.power);
+                own = rank > own.rank ? FoundEcho{echo, rank, gives} : own;
             }
         });
-        const std::uint32_t best = Team::greatest(bits_of(own.gives));
+        const std::uint32_t best = Team::greatest(bits_of(own.rank));
         if (best == 0) {
             return {};
         }
         leakage.power += Team::sum(parts.power);
         leakage.amplitude += Team::sum(parts.amplitude);
         const auto lane = static_cast<int>(Team::greatest(
-            bits_of(own.gives) == best ? static_cast<std::uint32_t>(Team::lane()) : 0));
-        return Team::of_lane(own, lane);
+            bits_of(own.rank) == best ? static_cast<std::uint32_t>(Team::lane()) : 0));
+        own = Team::of_lane(own, lane);
+        own.brightest = float_of(Team::greatest(bits_of(brightest)));
+        return own;
     }
 
     PULSECOMP_INLINE Echoes strongest(FoundEcho found) const {
         Echoes echoes{{InColumn ? Echo(cell_.along_column, 0, cell_.vetting.doppler)
                                 : echo_in_row(cell_.along_row, cell_.row, 0, false),
                        found.echo}};
-        for (int more = 0; more < 2 && found.gives > 0; ++more) {
+        for (int more = 0; more < 2 && found.rank > 0; ++more) {
             Leakage again;
-            found = find(again, echoes.each[1], found.gives);
+            found = find(again, echoes.each[1], found.rank);
             echoes.each[3] = echoes.each[2];
             echoes.each[2] = found.echo;
         }
@@ -76,6 +82,31 @@ public:
     }
 
 private:
+    /// How far a straddling echo's sidelobes rise depends on the receiver's filter, and the tables
+    /// assume the worst. But they rise alike on both sides, so the other side shows how far.
+    PULSECOMP_INLINE Echo mirrored(Echo echo) const {
+        const MapLine& line = cell_.along_row;
+        const int other = 2 * echo.at;
+        // It matters only close to a sharp peak, and Doppler would spoil the symmetry.
+        const bool close = cell_.vetting.along_row.step == 1 && other > -32 && other < 32;
+        if (InColumn || !close || echo.trace || echo.cut > 0 || echo.shift > 0.1F ||
+            !line.has(other - 1) || !line.has(other + 1)) {
+            return echo;
+        }
+        float seen = 0;
+        PULSECOMP_UNROLL
+        for (int at = -1; at <= 1; ++at) {
+            seen = greater(seen, line.power(other + at));
+        }
+        const float most = sqrtf(reaches(echo, 0));
+        const float straddle = echo.straddle;
+        echo.straddle = 0;
+        const float least = sqrtf(reaches(echo, 0));
+        const float rise = greater(1.1F * sqrtf(seen) - least, 0.0F);
+        echo.straddle = rise < most - least ? straddle * rise / (most - least) : straddle;
+        return echo;
+    }
+
     /// The weighted power that an echo in the row gives the cell by ringing.
     PULSECOMP_INLINE float ringing_of(const Echo& echo) const {
         const auto gap = static_cast<float>(greater(-echo.at - cell_.vetting.echo_columns, 1));
@@ -101,34 +132,35 @@ private:
     }
 
     /// Calls `visit(echo)`, on some member, for each peak in `row` that is brighter than the cell.
-    /// Beyond the segments next to its own, only each segment's brightest counts.
+    /// Beyond the segments next to its own, only those count in which something stands out, as
+    /// sidelobes and clutter seldom do.
     template <class Visit>
     PULSECOMP_INLINE void for_each_in_row(int row, bool trace, Visit visit) const {
+        constexpr int ringing_segments = 256;
         const MapLine line = cell_.row_line(row);
         const float than = cell_.along_row.brightness(0);
-        const int own = cell_.column / segment_columns;
-        const RowSegment* segments = cell_.map.segments + row * segments_in(cell_.window);
-        const int last = lesser(own + cell_.vetting.echo_segments, segments_in(cell_.window) - 1);
-        const auto look_at = [&](int column) {
-            const int at = column - cell_.column;
-            if (is_brighter_peak(line, at, than) && (trace || at < -1 || at > 1)) {
-                visit(echo_in_row(line, row, at, trace));
+        const int own = cell_.segment();
+        const int reach = cell_.vetting.echo_segments;
+        const int last = lesser(own + reach, segments_in(cell_.window) - 1);
+        const auto may_hold_one = [&](int segment) {
+            const float brightest = float_of(cell_.at(row, segment).brightest | 31);
+            return brightest > than &&
+                   ((segment >= own - 1 && segment <= own + 1) ||
+                    brightest > 10 * float_of(cell_.least_typical(row, segment)));
+        };
+        const auto look_in = [&](int segment) {
+            for (int i = Team::lane(); i < segment_columns; i += Team::size) {
+                const int at = segment * segment_columns + i - cell_.column;
+                if (is_brighter_peak(line, at, than) && (trace || at < -1 || at > 1)) {
+                    visit(echo_in_row(line, row, at, trace));
+                }
             }
         };
-        for (int segment = greater(own - 1, 0); segment <= lesser(own + 1, last); ++segment) {
-            const bool any = float_of(segments[segment].brightest | 31) > than;
-            for (int i = Team::lane(); any && i < segment_columns; i += Team::size) {
-                look_at(segment * segment_columns + i);
-            }
-        }
-        constexpr int ringing_segments = 256;
-        const int back = cell_.cut_table(0) == 0 ? cell_.vetting.echo_segments : ringing_segments;
-        for (int segment = greater(own - back, 0) + Team::lane(); segment <= last;
-             segment += Team::size) {
-            const std::uint32_t brightest = segments[segment].brightest;
-            if (float_of(brightest) > than && (segment < own - 1 || segment > own + 1)) {
-                look_at(segment * segment_columns + static_cast<int>(brightest % segment_columns));
-            }
+        const int back = greater(reach, cell_.cut_table(0) == 0 ? 0 : ringing_segments);
+        for (int first = greater(own - back, 0); first <= last; first += 32) {
+            for_each_of_32<Team>(
+                [&](int i) { return first + i <= last && may_hold_one(first + i); },
+                [&](int i) { look_in(first + i); });
         }
     }
 

@@ -102,16 +102,26 @@ public:
                    : 0;
     }
 
-    /// `found` is from the row's EchoFinder, and `floor` is the noise in the quiet rows.
-    PULSECOMP_INLINE RowLevels along_row(const FoundEcho& found, float floor) const {
+    /// `found` is from the row's EchoFinder. With `clutter`, other echoes' sidelobes count as that.
+    /// `floor` is the noise in the quiet rows.
+    PULSECOMP_INLINE RowLevels along_row(const FoundEcho& found, bool clutter, float floor) const {
         Spacing spacing = cell_.vetting.along_row;
         LineTraining<Team, Vetting::row_cells> training(cell_.along_row, spacing);
         const Level all = training.level();
-        const float far_above = 12 * greater(all.power, higher_side(training).power) / cell_.weight;
-        const auto echoes = EchoFinder<Team, false>(cell_).strongest(found);
+        const Level near_with_sidelobes = higher_side(training);
+        const float far_above = 12 * greater(all.power, near_with_sidelobes.power) / cell_.weight;
+        const auto echoes = EchoFinder<Team, false>(cell_).strongest(
+            clutter || found.brightest <= far_above ? FoundEcho() : found);
         leave_out_sidelobes<false>(training, echoes, far_above);
         RowLevels row{
             training.level(), {}, even_near(training.level()), training.level().cells < all.cells};
+        const bool in_sidelobes = found.rank > 0 && -found.echo.at <= cell_.vetting.range.reach;
+        // A long target, and an echo that is cut short, look like a patch of clutter. The brightest
+        // cell of such a patch is spared, if the row is otherwise quiet.
+        const int apart = greater(found.echo.at, -found.echo.at);
+        const bool leads = found.rank == 0 || apart > 3 * near_cells * spacing.step;
+        const bool spared = (cell_.cut_table(0) > 0 && !in_sidelobes) ||
+                            (leads && row.level.power < 8 * floor && !at_start());
         if (4 * row.level.cells < all.cells) {
             // Whatever lies under the sidelobes can be seen only beyond them.
             spacing.step = greater(4 * spacing.step, 2 * cell_.vetting.range.reach / spacing.cells);
@@ -119,13 +129,17 @@ public:
             leave_out_sidelobes<false>(far, echoes, far_above);
             row.level = 2 * far.level().cells >= near_cells ? far.level() : Level{floor, all.cells};
             row.level.power = lesser(row.level.power, all.power);
-        } else if (cell_.cut_table(0) == 0 || found.gives > 0) {
-            // Clutter may begin, end or fall away within the training cells. The test above spares
-            // an echo that is cut short, which looks like a patch of it.
+        } else if (!spared) {
+            // Clutter may begin, end or fall away within the training cells.
             row.near = higher_side(training);
             if (at_start() && row.near.cells > 0) {
                 row.near.power *= lesser(2.0F, row.near.power / row.level.power);
             }
+        }
+        // Ground is strongest nearby, just where the transmitter's leakage covers it.
+        if (in_sidelobes && row.level.power > greater(4 * floor, 1e-4F * all.power) &&
+            in_ground(floor)) {
+            return {all, near_with_sidelobes, even_near(all)};
         }
         row.distorted = training.passes_bounds(row.level.power);
         return row;

@@ -85,6 +85,12 @@ struct SurveyedMap {
             .typical;
     }
 
+    /// The least of that in this segment and its two neighbours.
+    PULSECOMP_INLINE std::uint32_t least_typical(int row, int segment) const {
+        return lesser(typical(row, segment),
+                      lesser(typical(row, segment - 1), typical(row, segment + 1)));
+    }
+
     /// The weighted mean of noise that has this `typical` value.
     PULSECOMP_INLINE float level(int row, std::uint32_t typical) const {
         return float_of(typical) * vetting.geometric_to_mean * map.row_weights[row];
@@ -93,10 +99,10 @@ struct SurveyedMap {
     /// The greatest RowSegment::brightest whose sidelobes can reach this segment.
     template <class Team>
     PULSECOMP_INLINE std::uint32_t brightest_within_reach(int row, int segment) const {
-        const int last = lesser(segment + vetting.echo_segments, segments_in(window) - 1);
+        const int last = lesser(segment + vetting.sidelobe_segments, segments_in(window) - 1);
         std::uint32_t most = 0;
-        for (int other = greater(segment - vetting.echo_segments, 0) + Team::lane(); other <= last;
-             other += Team::size) {
+        for (int other = greater(segment - vetting.sidelobe_segments, 0) + Team::lane();
+             other <= last; other += Team::size) {
             most = greater(most, at(row, other).brightest);
         }
         return Team::greatest(most);

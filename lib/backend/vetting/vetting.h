@@ -78,8 +78,10 @@ struct Vetting {
 
     Spacing along_row;
     Spacing along_column;
-    /// Segments to each side in which an echo can matter.
+    /// Segments to each side in which an echo can matter: by its sidelobes at a cell or among its
+    /// training cells, or by showing that other peaks are only its sidelobes.
     int echo_segments = 0;
+    int sidelobe_segments = 0; ///< For the first two reasons alone.
     Sidelobes range;
     Sidelobes doppler;
     /// The power in range sidelobes that is high enough, for long enough, to look like clutter.
