@@ -43,6 +43,10 @@ double energy(const Signal& x) {
     return inner(x, x).real();
 }
 
+Value sum_of_squares(const Signal& x) {
+    return std::inner_product(x.begin(), x.end(), x.begin(), Value());
+}
+
 Value inner(const Signal& x, const Signal& y) {
     Value sum = 0;
     for (std::size_t n = 0; n < y.size(); ++n) {
@@ -112,7 +116,7 @@ Value next_lag(const Signal& x) {
 }
 
 std::optional<std::size_t> chip_length(const Signal& padded) {
-    const auto [first, count] = unpadded(std::span(padded));
+    const auto [first, count] = pulse_within(padded);
     const Signal pulse(padded.data() + first, padded.data() + first + count);
     std::size_t chip = pulse.size();
     bool binary = true;

@@ -30,6 +30,10 @@ std::vector<double> shape_of(const Window& window, std::size_t points);
 
 double energy(const Signal& x);
 
+/// The sum of `x[n] * x[n]`: as large as the energy for a real signal, and near 0 for a one-sided
+/// one.
+Value sum_of_squares(const Signal& x);
+
 /// The sum of `x[n] * conj(y[n])` over `y`.
 Value inner(const Signal& x, const Signal& y);
 
@@ -52,7 +56,7 @@ std::vector<double> autocorrelation(const Signal& x);
 /// The autocorrelation at lag 1, whose angle is the mean frequency in radians a sample.
 Value next_lag(const Signal& x);
 
-/// The samples in each chip of a code, or nothing for a pulse that varies smoothly. Zeros may
+/// The samples in each chip of a code, or nothing for a pulse that varies smoothly. Silence may
 /// pad it.
 std::optional<std::size_t> chip_length(const Signal& padded);
 

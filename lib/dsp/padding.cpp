@@ -9,16 +9,55 @@
 namespace pulsecomp {
 namespace {
 
+/// How many of the leading `powers` are near-silent padding. The first is not zero.
+std::size_t leading_silence(const std::vector<double>& powers, double peak) {
+    constexpr std::size_t shortest = 32;
+    constexpr double faint = 1.0 / 256;
+    // The stretch ends at four times the highest amplitude in its first eighth.
+    double floor = 0;
+    std::size_t end = 0;
+    for (std::size_t probed = 0; end < powers.size(); ++end) {
+        for (; probed < std::min(std::max(end, 2 * shortest) / 8, powers.size()); ++probed) {
+            floor = std::max(floor, powers[probed]);
+        }
+        if (floor > faint * peak) {
+            return 0;
+        }
+        if (powers[end] >= 16 * floor) {
+            break;
+        }
+    }
+    // A taper has passed twice that amplitude well before then.
+    const bool level = std::ranges::all_of(std::span(powers).first(end - end / 8),
+                                           [&](double power) { return power <= 4 * floor; });
+    return level && end >= shortest ? end : 0;
+}
+
+template <class Value>
+backend::TapRange without_silence(std::span<const Value> values) {
+    const backend::TapRange held = unpadded(values);
+    std::vector<double> powers(held.count);
+    std::ranges::transform(values.subspan(held.first, held.count), powers.begin(),
+                           [](std::complex<double> value) { return std::norm(value); });
+    const double peak = std::ranges::max(powers);
+    const std::size_t before = leading_silence(powers, peak);
+    std::ranges::reverse(powers);
+    const std::size_t after = leading_silence(powers, peak);
+    return {held.first + before, held.count - before - after};
+}
+
 /// The taps of one row that answer its pulse. A designed filter rings on into its waveform's
 /// padding, so it keeps only the margins that it would have round the pulse alone.
 backend::TapRange taps_of_pulse(const Filter& filter, std::size_t row) {
     const std::size_t length = filter.length();
-    const backend::TapRange held = unpadded(std::span(filter.taps).subspan(row * length, length));
+    const auto taps = std::span(filter.taps).subspan(row * length, length);
+    const backend::TapRange held = unpadded(taps);
     if (filter.waveform.empty()) {
-        return held;
+        return filter.lead == 0 ? pulse_within(taps) : held;
     }
     const std::size_t sent = filter.waveform.size() / (filter.cycle * filter.bank);
-    const backend::TapRange pulse = unpadded(std::span(filter.waveform).subspan(row * sent, sent));
+    const backend::TapRange pulse =
+        pulse_within(std::span(filter.waveform).subspan(row * sent, sent));
     const std::size_t margins = std::max(filter.lead, length - std::min(length, sent));
     const std::size_t first = std::max(held.first, pulse.first);
     const std::size_t end = std::min(held.first + held.count, pulse.first + pulse.count + margins);
@@ -39,6 +78,14 @@ backend::TapRange place_for(std::size_t weights, backend::TapRange pulse, std::s
 }
 
 } // namespace
+
+backend::TapRange pulse_within(std::span<const Sample> values) {
+    return without_silence(values);
+}
+
+backend::TapRange pulse_within(std::span<const std::complex<double>> values) {
+    return without_silence(values);
+}
 
 std::vector<std::complex<double>> windowed_taps(const Filter& filter, const Window& window) {
     if (window.kind == Window::Kind::none && window.parameters.empty()) {

@@ -7,8 +7,8 @@
 
 #include <span>
 
-/// Transmit files and gr-plasma pad a pulse with zeros, and so does a cycle of unequal references.
-/// Those zeros are no part of the pulse.
+/// Transmit files and gr-plasma pad a pulse with silence, and so does a cycle of unequal
+/// references. That is no part of the pulse.
 namespace pulsecomp {
 
 /// From the first value that is not zero to the last, or all of them if each is zero.
@@ -23,6 +23,11 @@ backend::TapRange unpadded(std::span<const Value> values) {
     return {static_cast<std::size_t>(first - values.begin()),
             static_cast<std::size_t>(end - first)};
 }
+
+/// The pulse among `values`, without zeros or near-silence at either end. Dither, and the 127 that
+/// stands for zero in cu8, are faint and level, whereas a pulse's own tapered end rises.
+backend::TapRange pulse_within(std::span<const Sample> values);
+backend::TapRange pulse_within(std::span<const std::complex<double>> values);
 
 /// The taps of a valid `filter`, with `window` laid over each row's pulse. Custom weights may
 /// instead cover the padding too.

@@ -41,7 +41,7 @@ class Compressor:
     Args:
         reference: The transmitted pulse or a `Filter`. Two axes make a bank, which adds an axis
             to the output before its last, but a column is one reference.
-        window: A taper for the pulse, less any zeros that pad it: "none", "hamming", "hann",
+        window: A taper for the pulse, less the silence that pads it: "none", "hamming", "hann",
             "blackman", "kaiser:6", "taylor:4,35", "chebyshev:60" or an array.
         normalize: "peak" (a unit echo peaks at 1), "noise" (noise keeps its power) or "none".
         input_format: "ci16", "ci8" or "cu8" for integer I and Q on the last axis. Other formats
