@@ -7,7 +7,8 @@
 #include <vector>
 
 /// What a filter makes of one noiseless echo. A cycle's pulses are summed, as `presum` sums them.
-/// A bank is refused. To include a window in time, pass tapered().
+/// A bank is refused. To include a window in time, pass tapered(). A real band-pass pulse is
+/// rated by its analytic() filter.
 namespace pulsecomp {
 
 /// Levels below this, such as a Golay pair's sidelobes, are reported as this.

@@ -76,6 +76,7 @@ private:
     };
 
     Filter reference_;
+    std::optional<Filter> analytic_; ///< Of a real band-pass reference, for real samples.
     double path_delay_;
     std::size_t pulses_ = 0;
     std::vector<Found> found_;

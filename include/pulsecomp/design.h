@@ -34,7 +34,8 @@ struct MismatchedOptions {
 };
 
 /// The filter whose output is nearest, in least squares, to a main lobe alone: a triangle for a
-/// code and a bell for a sweep. Its peak is as high as the matched filter's.
+/// code and a bell for a sweep. Its peak is as high as the matched filter's. For a real band-pass
+/// pulse it gives the envelope.
 Filter mismatched_filter(const Filter& reference, const MismatchedOptions& options = {});
 
 } // namespace pulsecomp

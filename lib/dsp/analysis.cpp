@@ -3,6 +3,7 @@
 #include "dsp/exact.h"
 #include "dsp/positive.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
@@ -13,6 +14,11 @@
 
 namespace pulsecomp {
 namespace {
+
+/// Figures are read from the response's envelope, and not from a carrier's ripple.
+Filter for_envelope(const Filter& filter) {
+    return is_real_bandpass(filter) ? analytic(filter) : filter;
+}
 
 /// The output for one echo of each pulse in the cycle, summed.
 class EchoOutput {
@@ -132,12 +138,13 @@ Quality read_quality(Response response, std::ptrdiff_t longest_flank) {
 } // namespace
 
 Quality measure(const Filter& filter, std::optional<bool> interpolate) {
-    const EchoOutput output(filter);
-    const auto chip = exact::chip_length(exact::pulse_of(filter, 0));
+    const Filter rated = for_envelope(filter);
+    const EchoOutput output(rated);
+    const auto chip = exact::chip_length(exact::pulse_of(rated, 0));
     const bool smooth = interpolate.value_or(!chip);
     // A matched code's main lobe ends one chip out, even where the sidelobes fall on from there.
     constexpr auto unbounded = std::numeric_limits<std::ptrdiff_t>::max();
-    const bool one_chip = !smooth && chip && filter.waveform.empty();
+    const bool one_chip = !smooth && chip && rated.waveform.empty();
     Quality quality =
         read_quality(output.sampled(1), one_chip ? static_cast<std::ptrdiff_t>(*chip) : unbounded);
     if (smooth) {
@@ -159,7 +166,8 @@ Response ambiguity(const Filter& filter, double doppler, double sample_rate,
         check_positive("pri", *pri);
     }
 
-    return EchoOutput(filter, doppler / sample_rate, pri.value_or(0) * sample_rate).sampled(1);
+    return EchoOutput(for_envelope(filter), doppler / sample_rate, pri.value_or(0) * sample_rate)
+        .sampled(1);
 }
 
 } // namespace pulsecomp

@@ -2,6 +2,7 @@
 
 #include "dsp/exact.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/design.h>
 #include <pulsecomp/limits.h>
 
@@ -52,10 +53,13 @@ CoarsePeak find_coarse_peak(const exact::Signal& x, const exact::Signal& referen
 
 /// Fits `gain * reference(t - delay)` to the samples around a whole-sample lag, by least squares.
 /// Only samples that the pulse holds count, so a copy that its start or end cuts off still fits.
+/// `real` samples hold a complex reference's conjugate too.
 class DelayFit {
 public:
-    DelayFit(const exact::Signal& x, const exact::Signal& reference, std::ptrdiff_t lag)
-        : lag_(lag), skipped_(std::max<std::ptrdiff_t>(margin - lag, 0)),
+    DelayFit(const exact::Signal& x, const exact::Signal& reference, std::ptrdiff_t lag, bool real)
+        : mirrored_(real &&
+                    std::abs(exact::sum_of_squares(reference)) < exact::energy(reference) / 2),
+          lag_(lag), skipped_(std::max<std::ptrdiff_t>(margin - lag, 0)),
           spectrum_(
               exact::spectrum_of(reference, exact::padded_size(reference.size() + 4 * margin))),
           samples_(x.begin() + (lag - margin + skipped_),
@@ -65,7 +69,7 @@ public:
     ChannelResponse best() const {
         constexpr double step = 0.25;
         constexpr int steps = 6;
-        const auto misfit = [this](double offset) { return -explained(model(offset)); };
+        const auto misfit = [this](double offset) { return -fitted(model(offset)).energy; };
         std::pair<double, double> lowest(0, 0);
         for (int n = -steps; n <= steps; ++n) {
             lowest = std::min(lowest, std::pair(misfit(n * step), n * step));
@@ -74,16 +78,15 @@ public:
         const double offset = boost::math::tools::brent_find_minima(misfit, lowest.second - step,
                                                                     lowest.second + step, bits)
                                   .first;
-        const exact::Signal copy = model(offset);
-        return {static_cast<double>(lag_) + offset,
-                exact::inner(samples_, copy) / exact::energy(copy)};
+        return {static_cast<double>(lag_) + offset, fitted(model(offset)).gain};
     }
 
     /// The SNR after compression, taking all that the fit leaves over as noise.
     double snr(double delay) const {
-        const double signal = explained(model(delay - static_cast<double>(lag_)));
+        const double signal = fitted(model(delay - static_cast<double>(lag_))).energy;
         const double noise = std::max(exact::energy(samples_) - signal, 1e-14 * signal);
-        return signal / noise * static_cast<double>(samples_.size() - 1);
+        // Compression passes only one of the two mirror images.
+        return signal / noise * static_cast<double>(samples_.size() - 1) / (mirrored_ ? 2 : 1);
     }
 
 private:
@@ -95,10 +98,21 @@ private:
         return {copy.begin() + skipped_, copy.begin() + skipped_ + std::ssize(samples_)};
     }
 
-    double explained(const exact::Signal& copy) const {
-        return std::norm(exact::inner(samples_, copy)) / exact::energy(copy);
+    struct Fit {
+        exact::Value gain;
+        double energy; ///< Of the samples, as far as it explains them.
+    };
+
+    Fit fitted(const exact::Signal& copy) const {
+        const exact::Value match = exact::inner(samples_, copy);
+        const double energy = exact::energy(copy);
+        const exact::Value overlap = mirrored_ ? exact::sum_of_squares(copy) : 0;
+        const exact::Value gain =
+            (match * energy - std::conj(match * overlap)) / (energy * energy - std::norm(overlap));
+        return {gain, (mirrored_ ? 2 : 1) * (gain * std::conj(match)).real()};
     }
 
+    bool mirrored_;
     std::ptrdiff_t lag_;
     std::ptrdiff_t skipped_; ///< The part of the margin and copy that precedes the pulse.
     exact::Signal spectrum_;
@@ -115,6 +129,9 @@ Calibrator::Calibrator(const Filter& reference, double path_delay)
     if (!std::isfinite(path_delay)) {
         throw std::invalid_argument("path_delay is not finite");
     }
+    if (is_real_bandpass(reference_)) {
+        analytic_ = analytic(reference_);
+    }
 }
 
 void Calibrator::add(const Sample* pulse, std::size_t samples, std::size_t stride) {
@@ -122,17 +139,19 @@ void Calibrator::add(const Sample* pulse, std::size_t samples, std::size_t strid
         return;
     }
     check_size("the length of a pulse", samples, max_loopback_pulse);
-    const exact::Signal reference = exact::pulse_of(reference_, pulses_++ % reference_.cycle);
     exact::Signal x(samples);
     for (std::size_t n = 0; n < samples; ++n) {
         x[n] = pulse[n * stride];
     }
+    const bool real = std::ranges::all_of(x, [](exact::Value value) { return value.imag() == 0; });
+    const exact::Signal reference =
+        exact::pulse_of(real && analytic_ ? *analytic_ : reference_, pulses_++ % reference_.cycle);
     if (const double energy = exact::energy(x); energy == 0 || !std::isfinite(energy)) {
         rejection_ = energy == 0 ? "the samples are all zero" : "a sample is not finite";
         return;
     }
     const CoarsePeak peak = find_coarse_peak(x, reference);
-    const DelayFit fit(x, reference, peak.lag);
+    const DelayFit fit(x, reference, peak.lag, real);
     const ChannelResponse response = fit.best();
     const double snr = fit.snr(response.delay);
     if (!(snr >= least_loopback_snr)) {

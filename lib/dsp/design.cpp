@@ -4,6 +4,7 @@
 #include "dsp/padding.h"
 #include "dsp/positive.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
@@ -214,6 +215,15 @@ Filter spectral_weighting(const Filter& reference, const Window& window, double 
 
 Filter mismatched_filter(const Filter& reference, const MismatchedOptions& options) {
     Filter pulses = transmitted(reference);
+    if (is_real_bandpass(pulses)) {
+        // Its main lobe is the envelope's. The taps meet only half of a real echo.
+        Filter filter = mismatched_filter(analytic(pulses), options);
+        for (Sample& tap : filter.taps) {
+            tap *= 2;
+        }
+        filter.waveform = std::move(pulses.taps);
+        return filter;
+    }
     const std::size_t samples = pulses.length();
     const std::size_t length = options.length.value_or(samples + 2 * ((3 * samples + 1) / 2));
     if (length < samples || length > max_mismatched_length) {

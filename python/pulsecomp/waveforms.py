@@ -16,6 +16,7 @@ from ._options import Reference, as_filter, as_vector, count, engine_options, un
 __all__ = [
     "Quality",
     "ambiguity",
+    "analytic",
     "cycle",
     "frank",
     "golay",
@@ -111,6 +112,14 @@ def phase_cycle(reference: ArrayLike, phases: ArrayLike) -> Filter:
 def transmitted(reference: Reference) -> Samples:
     """Return the pulses that a filter answers, with a row for each of a cycle or bank."""
     return _design.transmitted(as_filter(reference)).taps
+
+
+def analytic(reference: Reference) -> Filter:
+    """Return the filter that passes only the positive frequencies of a real `reference`.
+
+    A real ping leaves its carrier in the output. This gives the envelope, with a peak as high.
+    """
+    return _design.analytic(as_filter(reference))
 
 
 def spectral_weighting(

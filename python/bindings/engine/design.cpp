@@ -1,6 +1,7 @@
 #include "convert.h"
 
 #include <pulsecomp/analysis.h>
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/codes.h>
 #include <pulsecomp/design.h>
@@ -59,6 +60,7 @@ void bind_codes(py::module_& module) {
 
 void bind_filter_design(py::module_& module) {
     module.def("transmitted", &transmitted);
+    module.def("analytic", &analytic, Unlocked());
     module.def("tapered", [](const Filter& filter, const Options& options) {
         return tapered(filter, options.window);
     });
