@@ -5,6 +5,7 @@
 
 #include "dsp/choice.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/waveform.h>
 
 #include <fmt/format.h>
@@ -59,6 +60,10 @@ CLI::Option* ReferenceArguments::add_file_to(CLI::App& command, const std::strin
         .add_flag("--override-reference-rate", override_rate,
                   "Ignore the sample rate that the reference's file states")
         ->needs(file);
+    command
+        .add_flag("--analytic", analytic,
+                  "Take a real reference's analytic signal, for the envelope")
+        ->needs(file);
     return file;
 }
 
@@ -81,7 +86,9 @@ void ReferenceArguments::add_to(CLI::App& command) {
 
 Filter ReferenceArguments::load(std::optional<double> sample_rate, bool verify) const {
     if (!path.empty()) {
-        return read_reference(path, override_rate ? std::nullopt : sample_rate, verify, format);
+        const Filter stored =
+            read_reference(path, override_rate ? std::nullopt : sample_rate, verify, format);
+        return analytic ? pulsecomp::analytic(stored) : stored;
     }
     if (!bandwidth || !duration) {
         throw std::invalid_argument(
@@ -128,7 +135,8 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
         throw std::invalid_argument(
             fmt::format("--pri is {:.7g} samples, less than the {} of a pulse", interval, samples));
     }
-    if (!known || std::abs(interval - static_cast<double>(samples)) <= rounding) {
+    if (!known || info.samples_per_pulse ||
+        std::abs(interval - static_cast<double>(samples)) <= rounding) {
         return {samples, reader.find_pulses(samples, timing)};
     }
     if (timing.epoch) {
@@ -137,7 +145,7 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
             "whole pulses; if the recording is continuous, give --pri without --samples-per-pulse");
     }
     const CaptureTime began = info.captures[0].time.value_or(CaptureTime());
-    if (timing.by_clock && !info.samples_per_pulse && (began.seconds > 0 || began.fraction > 0) &&
+    if (timing.by_clock && (began.seconds > 0 || began.fraction > 0) &&
         std::ranges::none_of(info.captures, &Capture::lost)) {
         warn(fmt::format("{} is taken for receive windows, though its clock shows no pauses; if "
                          "it is continuous, give --pri without --samples-per-pulse",

@@ -42,9 +42,10 @@ struct ReferenceArguments {
     std::string path;
     std::string format;
     bool override_rate = false;
+    bool analytic = false;
 
     void add_to(CLI::App& command);
-    /// Only --reference, --reference-format and --override-reference-rate.
+    /// Only --reference and the options that say how to read it.
     CLI::Option* add_file_to(CLI::App& command, const std::string& description);
     /// The reference for a recording at `sample_rate`. Throws unless the options name one.
     Filter load(std::optional<double> sample_rate, bool verify = true) const;

@@ -76,7 +76,7 @@ public:
         RecordingReader reader = input_.open();
         const RecordingInfo& info = reader.info();
         const Filter reference = reference_.load(info.sample_rate, input_.options.verify);
-        check_suitability(input_, info, reference_, reference, framing_);
+        check_suitability(info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {info.sample_rate}).channels;
@@ -144,7 +144,8 @@ private:
                 options_.presum > 1 ? " and --presum" : ""));
         }
         if (job.samples_read() == 0) {
-            warn(fmt::format("{} holds no {}", info.name, info.continuous ? "pulses" : "samples"));
+            throw std::invalid_argument(
+                fmt::format("{} holds no {}", info.name, info.continuous ? "pulses" : "samples"));
         }
         for (const std::string& warning : job.warnings()) {
             warn(warning);

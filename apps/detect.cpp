@@ -7,6 +7,7 @@
 
 #include "io/detection_job.h"
 #include "io/layout.h"
+#include "io/output_name.h"
 
 #include <pulsecomp/calibration.h>
 
@@ -124,11 +125,13 @@ public:
 
     void run() {
         const auto began = std::chrono::steady_clock::now();
+        io::check_output_name(out_, {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json"},
+                              ".csv, .tsv or .jsonl");
         RecordingReader reader = input_.open();
         const RecordingInfo& info = reader.info();
         const double rate = require_sample_rate(info.sample_rate, "detection");
         const Filter reference = reference_.load(rate, input_.options.verify);
-        check_suitability(input_, info, reference_, reference, framing_);
+        check_suitability(info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {rate}).channels;

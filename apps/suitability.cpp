@@ -1,6 +1,8 @@
 #include "suitability.h"
 
-#include <pulsecomp/compressor.h>
+#include "dsp/padding.h"
+
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/design.h>
 
 #include <fmt/format.h>
@@ -10,37 +12,8 @@
 namespace pulsecomp::cli {
 namespace {
 
-constexpr double fastest_sound_card = 384e3;
-
-/// Whether the recording's start shows that its two tracks are I and Q. Those tell a sweep from its
-/// mirror image in frequency, whereas a real track holds both alike.
-bool tracks_act_as_iq(const InputArguments& input, const RecordingInfo& info,
-                      std::vector<Sample> pulse) {
-    std::error_code ignored;
-    if (input.path == "-" || !is_regular_file(info.files.front(), ignored)) {
-        return false;
-    }
-    constexpr std::uint64_t most_samples = std::uint64_t{1} << 20;
-    std::vector<Sample> start(std::min(info.samples.value_or(0), most_samples) + 1);
-    RecordingReader(input.path, input.options).read(start.data(), start.size());
-    const auto strongest_echo = [&] {
-        Options options;
-        options.device.kind = Device::Kind::cpu;
-        float power = 0;
-        for (const Sample value : compress(start, pulse, options)) {
-            power = std::max(power, std::norm(value));
-        }
-        return power;
-    };
-    const float direct = strongest_echo();
-    std::ranges::transform(pulse, pulse.begin(), [](Sample tap) { return std::conj(tap); });
-    const float mirrored = strongest_echo();
-    // A radio that swaps I and Q favours the mirror image.
-    return std::max(direct, mirrored) > 4 * std::min(direct, mirrored);
-}
-
 /// Whether the pulse's frequency moves steadily from one side of 0 Hz to as far on the other.
-bool sweeps_about_zero(const std::vector<Sample>& pulse) {
+bool sweeps_about_zero(std::span<const Sample> pulse) {
     constexpr std::size_t fewest_points = 8;
     std::vector<float> frequencies;
     for (std::size_t n = 1; n < pulse.size(); n += pulse.size() / 256 + 1) {
@@ -57,31 +30,16 @@ bool sweeps_about_zero(const std::vector<Sample>& pulse) {
            std::abs(frequencies.back() + frequencies.front()) < 0.25F * std::abs(span);
 }
 
-void check_real_samples(const InputArguments& input, const RecordingInfo& info,
-                        const ReferenceArguments& arguments, const std::vector<Sample>& pulse) {
-    const bool centred_on_zero =
-        arguments.bandwidth ? arguments.center == 0 : sweeps_about_zero(pulse);
-    const std::string give_the_center = fmt::format(
-        "{} with --center, such as 12k for 8 to 16 kHz",
-        arguments.bandwidth ? "give the middle of the sweep" : "make the reference again");
-    if (centred_on_zero && info.datatype.starts_with('r')) {
-        throw std::invalid_argument(
-            fmt::format("{} is real-valued, so its sweep cannot be centred on 0 Hz; {}", info.name,
-                        give_the_center));
-    }
-    if (!info.iq_assumed || !info.sample_rate || *info.sample_rate > fastest_sound_card ||
-        tracks_act_as_iq(input, info, pulse)) {
-        return;
-    }
-    if (centred_on_zero) {
+void check_real_samples(const RecordingInfo& info, const ReferenceArguments& arguments,
+                        std::span<const Sample> pulse) {
+    if (info.datatype.starts_with('r') &&
+        (arguments.bandwidth ? arguments.center == 0 : sweeps_about_zero(pulse))) {
         throw std::invalid_argument(fmt::format(
-            "{} could be I and Q, or two real channels as a sound card records them. For I and Q "
-            "pass --channels 1. Otherwise pass --channels 2, and {}",
-            info.name, give_the_center));
+            "{} is real-valued, so its sweep cannot be centred on 0 Hz; {} with --center, such as "
+            "12k for 8 to 16 kHz",
+            info.name,
+            arguments.bandwidth ? "give the middle of the sweep" : "make the reference again"));
     }
-    warn(fmt::format("{} is read as I and Q, as --channels 1 would confirm; if it is two real "
-                     "channels, as a sound card records them, pass --channels 2",
-                     info.name));
 }
 
 /// No echo fits in a pulse that is shorter than the reference, so the other axis must be time.
@@ -99,15 +57,20 @@ void check_axis_order(const RecordingInfo& info, std::size_t reference_length) {
 
 } // namespace
 
-void check_suitability(const InputArguments& input, const RecordingInfo& info,
-                       const ReferenceArguments& arguments, const Filter& reference,
-                       const PulseArguments& framing) {
+void check_suitability(const RecordingInfo& info, const ReferenceArguments& arguments,
+                       const Filter& reference, const PulseArguments& framing) {
     const Filter pulses = transmitted(reference);
-    const auto first = pulses.taps.begin();
-    check_real_samples(input, info, arguments,
-                       {first, first + static_cast<std::ptrdiff_t>(pulses.length())});
+    const auto padded = std::span(pulses.taps).first(pulses.length());
+    const auto [first, count] = pulse_within(padded);
+    check_real_samples(info, arguments, padded.subspan(first, count));
+    if (info.iq_assumed && !info.sample_rate && is_real_bandpass(reference)) {
+        throw std::invalid_argument(
+            fmt::format("the reference is real-valued, so the two columns of {} may be two real "
+                        "channels; pass --channels 2 if so, or --channels 1 for I and Q",
+                        info.name));
+    }
     if (!framing.samples_per_pulse) {
-        check_axis_order(info, pulses.length());
+        check_axis_order(info, count);
     }
 }
 

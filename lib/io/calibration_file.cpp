@@ -1,6 +1,7 @@
 #include <pulsecomp/calibration.h>
 
 #include "dsp/positive.h"
+#include "io/output_name.h"
 
 #include <pulsecomp/limits.h>
 
@@ -170,6 +171,7 @@ std::string to_json(const Calibration& calibration) {
 
 void write_calibration(const std::filesystem::path& path, const Calibration& calibration,
                        const Overwrite& overwrite) {
+    io::check_output_name(path, {".json", ".txt"}, ".json");
     OutputFile file(path, overwrite);
     file.write(to_json(calibration));
     file.commit();

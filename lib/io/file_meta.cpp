@@ -6,7 +6,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 namespace pulsecomp::io {
 namespace {
@@ -98,6 +100,11 @@ std::optional<Segment> read_segment(Source& headers) {
     return segment;
 }
 
+/// The time from one header to the next, counted at the rate that they state.
+std::int64_t time_step(const Segment& previous, const Segment& segment) {
+    return nearest_count(samples_between(previous.time, segment.time, segment.sample_rate));
+}
+
 /// Adds a capture if the segment that begins at sample `start` follows a gap or a retune. `rate` is
 /// the true sample rate.
 void note_capture(const Segment& previous, const Segment& segment, std::uint64_t start, double rate,
@@ -105,8 +112,7 @@ void note_capture(const Segment& previous, const Segment& segment, std::uint64_t
     const Capture& last = captures.back();
     // Where the radio gave no time, the sink repeats the last header's, or adds that segment's
     // length in items to it. Neither says anything new.
-    const std::int64_t step =
-        nearest_count(samples_between(previous.time, segment.time, segment.sample_rate));
+    const std::int64_t step = time_step(previous, segment);
     const bool from_radio = step != 0 && step != static_cast<std::int64_t>(previous.items());
     const auto elapsed = static_cast<long double>(start - last.start);
     const std::int64_t lost =
@@ -129,29 +135,30 @@ Datatype datatype_as_asked(Datatype stated, const std::string& format) {
     return stated;
 }
 
-void scan_segments(Source& headers, bool detached, const ReadOptions& options, Layout& layout) {
+/// Finds the extents, and returns the header of each.
+std::vector<Segment> scan_segments(Source& headers, bool detached, const std::string& format,
+                                   Layout& layout) {
     const std::uint64_t size = layout.source->size().value_or(0);
     std::optional<Segment> segment = read_segment(headers);
     if (!segment) {
         throw RecordingError("it is cut off in its first header");
     }
-    layout.datatype = datatype_as_asked(segment->datatype, options.format);
-    const double rate = options.override_rate ? *options.sample_rate : segment->sample_rate;
-    layout.info.sample_rate = rate;
-    layout.info.captures = {{0, 0, segment->time, segment->frequency}};
+    layout.datatype = datatype_as_asked(segment->datatype, format);
     if (const std::size_t length = segment->item_bytes / layout.datatype.size();
         length > 1 && segment->item_bytes % layout.datatype.size() == 0) {
         layout.info.samples_per_pulse = length;
     }
 
+    std::vector<Segment> segments;
     for (std::uint64_t position = 0, held = 0; layout.extents.size() < max_segments;) {
+        segments.push_back(*segment);
         const std::uint64_t gap = detached ? 0 : segment->header_bytes;
         const std::uint64_t rest = size - std::min(size, position + gap);
         if (segment->bytes > rest) {
             layout.extents.push_back({gap, rest});
             layout.warnings.push_back(fmt::format(
                 "it is cut off: its last segment holds {} of {} bytes", rest, segment->bytes));
-            return;
+            return segments;
         }
         headers.skip(detached ? 0 : segment->bytes);
         const std::optional<Segment> next = read_segment(headers);
@@ -163,7 +170,7 @@ void scan_segments(Source& headers, bool detached, const ReadOptions& options, L
                     fmt::format("its last {} bytes have no whole header, and were left",
                                 rest - segment->bytes));
             }
-            return;
+            return segments;
         }
         layout.extents.push_back({gap, segment->bytes});
         position += gap + segment->bytes;
@@ -176,10 +183,54 @@ void scan_segments(Source& headers, bool detached, const ReadOptions& options, L
                             segment->datatype.name(), segment->sample_rate, next->datatype.name(),
                             next->sample_rate));
         }
-        note_capture(*segment, *next, samples, rate, layout.info.captures);
         segment = next;
     }
     throw RecordingError(fmt::format("it has over {} segments", max_segments));
+}
+
+/// The rate of values that are read in pairs. The sink multiplies the stream's `rx_rate` tag by its
+/// Relative Rate, and stores neither, so its header may count the pairs or the values.
+double rate_of_pairs(const std::vector<Segment>& segments, std::optional<double> given,
+                     std::vector<std::string>& warnings) {
+    const double stated = segments[0].sample_rate;
+    if (given) {
+        return same_rate(*given, stated / 2) ? stated / 2 : stated;
+    }
+    const auto longest = std::ranges::max(segments, {}, &Segment::items).items();
+    for (std::size_t n = 1; n < segments.size(); ++n) {
+        const std::uint64_t items = segments[n - 1].items();
+        const std::int64_t step = time_step(segments[n - 1], segments[n]);
+        if (step > 0 && std::cmp_less(step, items)) {
+            return stated;
+        }
+        // The sink counts the time on by itself only after a full segment.
+        if (step > 0 && std::cmp_equal(step, items) && items < longest) {
+            return stated / 2;
+        }
+    }
+    warnings.push_back(fmt::format(
+        "it is taken to hold {} pairs of I and Q a second, but if the sink's rate counted single "
+        "values, as with a Relative Rate of 2, it holds {}; give the right one with --sample-rate "
+        "(sample_rate=)",
+        stated, stated / 2));
+    return stated;
+}
+
+void place_in_time(const std::vector<Segment>& segments, const ReadOptions& options,
+                   Layout& layout) {
+    const Segment& first = segments[0];
+    const bool paired = layout.datatype.complex && !first.datatype.complex;
+    const double rate = options.override_rate ? *options.sample_rate
+                        : paired ? rate_of_pairs(segments, options.sample_rate, layout.warnings)
+                                 : first.sample_rate;
+    layout.info.sample_rate = rate;
+    layout.info.captures = {{0, 0, first.time, first.frequency}};
+    std::uint64_t held = 0;
+    for (std::size_t n = 1; n < segments.size(); ++n) {
+        held += segments[n - 1].bytes;
+        note_capture(segments[n - 1], segments[n], held / layout.datatype.size(), rate,
+                     layout.info.captures);
+    }
 }
 
 } // namespace
@@ -200,7 +251,8 @@ std::optional<Layout> open_file_meta(const std::filesystem::path& path,
     layout.info.files = {data, headers};
     layout.source = std::make_unique<FileSource>(data);
     FileSource header_source(headers);
-    scan_segments(header_source, data != headers, options, layout);
+    place_in_time(scan_segments(header_source, data != headers, options.format, layout), options,
+                  layout);
     return layout;
 }
 

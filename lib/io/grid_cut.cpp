@@ -189,6 +189,13 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
         throw std::invalid_argument(
             fmt::format("pri and epoch need a sample rate, and {} states none", info.name));
     }
+    if (const auto& shape = info.shape;
+        shape.size() > 1 && shape[shape.size() - 2] > 1 && shape.back() != samples_per_pulse) {
+        throw RecordingError(fmt::format(
+            "its pulses have {} samples, but the number given is {}; leave that out, or reshape "
+            "the array. Pulses are rows in .npy and columns in .mat",
+            shape.back(), samples_per_pulse));
+    }
     const double rate = info.sample_rate.value_or(1);
     const auto length = static_cast<double>(samples_per_pulse);
     const CaptureTime began = info.captures[0].time.value_or(CaptureTime());

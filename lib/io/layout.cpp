@@ -54,7 +54,8 @@ std::string choose_format(FileSource& file, const std::string& extension,
     const std::string_view head = file.peek(signature_bytes);
     // A table's title may spell a signature.
     const bool text = format == "text" && head.find('\0') == std::string_view::npos;
-    const std::string_view found = text ? "" : format_by_signature(head);
+    const std::string_view found =
+        text ? "" : format_by_signature(head, Datatype::parse(format).has_value());
     if (!found.empty() && !demanded.empty() && found != demanded) {
         throw RecordingError(
             fmt::format("its format is {}, but the one given is {}", found, asked));
@@ -99,6 +100,14 @@ void apply_options(const ReadOptions& options, Layout& layout) {
             fmt::format("its sample rate is {} Hz, but the one given is {} Hz; if "
                         "the file is wrong, add --override-rate (override_rate=True)",
                         *info.sample_rate, *options.sample_rate));
+    }
+    // The samples cannot settle it: two microphones a quarter of a wave apart are I and Q.
+    constexpr double fastest_sound_card = 384e3;
+    if (info.iq_assumed && !options.assume_iq && info.sample_rate &&
+        *info.sample_rate <= fastest_sound_card) {
+        throw RecordingError(
+            "at its sample rate, two tracks may be a sound card's two real channels or a radio's I "
+            "and Q; pass --channels 2 (channels=2) for the first, or --channels 1 for the second");
     }
 }
 

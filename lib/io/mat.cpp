@@ -36,7 +36,8 @@ bool may_hold_samples(const MatVariable& variable) {
     const auto& sizes = variable.dimensions;
     const bool several = std::ranges::count(sizes, 1) < std::ssize(sizes);
     return std::ranges::count(sizes, 0) == 0 && variable.kind != "char" &&
-           variable.kind != "logical" && (several || !variable.datatype);
+           variable.kind != "logical" &&
+           (several || variable.kind == "struct" || variable.kind == "cell");
 }
 
 MatVariable choose_variable(const std::vector<MatVariable>& variables, const std::string& name) {
@@ -54,10 +55,22 @@ MatVariable choose_variable(const std::vector<MatVariable>& variables, const std
     const MatVariable& chosen = *std::ranges::find_if(variables, wanted);
     if (!chosen.datatype) {
         throw RecordingError(fmt::format(
-            "{} is a {} array; save the samples as a full numeric variable of their own",
+            "the class of {} is {}; save the samples as a full numeric variable of their own",
             excerpt(chosen.name), chosen.kind));
     }
     return chosen;
+}
+
+/// What matio lists of a file from hdf5storage has no classes, and stops at the first struct.
+MatVariable choose_hdf5storage_variable(MatFile& file, const std::string& name) {
+    try {
+        return choose_variable(file.variables(), name);
+    } catch (const RecordingError&) {
+        throw RecordingError(
+            "Python's hdf5storage wrote it, and matio may read only the complex arrays of such a "
+            "file, and only if it holds no dict; name one as in FILE.mat:NAME, or save the samples "
+            "with scipy.io.savemat or numpy.save");
+    }
 }
 
 MatAxes assign_axes(const MatVariable& variable, std::optional<std::size_t> channels) {
@@ -116,7 +129,9 @@ MatName split_mat_name(const std::filesystem::path& path) {
 
 Layout open_mat(FileSource& source, const MatName& name, std::optional<std::size_t> channels) {
     auto file = std::make_unique<MatFile>(source, name.file == "-" ? "/dev/stdin" : name.file);
-    const MatVariable variable = choose_variable(file->variables(), name.variable);
+    const MatVariable variable = source.peek(128).find("hdf5storage") == std::string_view::npos
+                                     ? choose_variable(file->variables(), name.variable)
+                                     : choose_hdf5storage_variable(*file, name.variable);
     const MatAxes axes = assign_axes(variable, channels);
 
     Layout layout;

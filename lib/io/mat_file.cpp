@@ -59,6 +59,16 @@ void check_elements_are_whole(FileSource& source, bool big_endian) {
     }
 }
 
+/// matio misreads the classes that Python's hdf5storage writes. HDF5 converts any number to double,
+/// but only a complex array is sure to hold numbers, and no integers that should be scaled.
+matvar_t* with_class_restored(matvar_t* info) {
+    if (info != nullptr && info->class_type == MAT_C_EMPTY && info->isComplex != 0) {
+        info->class_type = MAT_C_DOUBLE;
+        info->data_type = MAT_T_DOUBLE;
+    }
+    return info;
+}
+
 MatVariable describe_variable(const matvar_t& info) {
     static const std::map<matio_classes, std::pair<const char*, const char*>> classes = {
         {MAT_C_DOUBLE, {"double", "rf64"}}, {MAT_C_SINGLE, {"single", "rf32"}},
@@ -70,7 +80,7 @@ MatVariable describe_variable(const matvar_t& info) {
         {MAT_C_CHAR, {"char", ""}},         {MAT_C_SPARSE, {"sparse", ""}}};
     const auto found = classes.find(info.class_type);
     const auto [kind, datatype] = info.isLogical != 0      ? std::pair("logical", "")
-                                  : found == classes.end() ? std::pair("non-numeric", "")
+                                  : found == classes.end() ? std::pair("unknown", "")
                                                            : found->second;
     MatVariable variable{info.name, kind, {}, Datatype::parse(datatype)};
     if (info.dims != nullptr) {
@@ -124,7 +134,7 @@ std::vector<MatVariable> MatFile::variables() {
     while (const decltype(selected_) info{Mat_VarReadNextInfo(file_.get()), Mat_VarFree}) {
         // MATLAB keeps the insides of objects in a variable with no name.
         if (info->name != nullptr && info->name[0] != '\0') {
-            variables.push_back(describe_variable(*info));
+            variables.push_back(describe_variable(*with_class_restored(info.get())));
         }
     }
     // matio complains of classes that it does not know, which does the other variables no harm.
@@ -136,7 +146,7 @@ std::vector<MatVariable> MatFile::variables() {
 
 void MatFile::select(const MatVariable& variable) {
     const MatioTurn turn;
-    selected_.reset(Mat_VarReadInfo(file_.get(), variable.name.c_str()));
+    selected_.reset(with_class_restored(Mat_VarReadInfo(file_.get(), variable.name.c_str())));
     if (!selected_) {
         turn.fail();
     }

@@ -1,5 +1,6 @@
 #include <pulsecomp/recording_writer.h>
 
+#include "io/output_name.h"
 #include "io/sha512.h"
 #include "io/sigmf.h"
 #include "io/transpose.h"
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <set>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -210,9 +210,6 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, const WriteO
     }
     const std::string extension = io::extension_of(path);
     const auto promised = io::Datatype::parse(extension.substr(extension.empty() ? 0 : 1));
-    const std::set<std::string> other_formats = {".flac", ".gz",   ".h5",  ".hdf5", ".mat",
-                                                 ".nc",   ".npz",  ".pdf", ".png",  ".sdriq",
-                                                 ".svg",  ".xlsx", ".xz",  ".zip",  ".zst"};
     const io::Datatype written{options.complex, 'f', 32};
     if (io::names_sigmf_pair(path)) {
         impl_ = std::make_unique<Impl::Sigmf>(path, options);
@@ -222,14 +219,13 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, const WriteO
         impl_ = std::make_unique<Impl::Wav>(path, options);
     } else if (extension == ".csv" || extension == ".tsv" || extension == ".txt") {
         impl_ = std::make_unique<Impl::Text>(path, options);
-    } else if (promised.value_or(written) != written ||
-               io::lower_case(path.filename().string()).find(".sigmf") != std::string::npos ||
-               other_formats.contains(extension)) {
-        throw std::invalid_argument(fmt::format(
-            "the name {} would mislead; end it in .sigmf-meta, .npy, .wav, .csv or, for raw "
-            "values, .{}",
-            path.string(), options.complex ? "cf32" : "f32"));
     } else {
+        if (promised != written) {
+            io::check_output_name(
+                path, {},
+                fmt::format(".sigmf-meta, .npy, .wav, .csv or, for raw values, .{}",
+                            options.complex ? "cf32" : "f32"));
+        }
         impl_ = std::make_unique<Impl>(path, options);
     }
 }

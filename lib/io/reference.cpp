@@ -1,5 +1,7 @@
+#include "dsp/bank_axes.h"
 #include "io/sigmf.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/recording_writer.h>
 
@@ -30,6 +32,19 @@ std::vector<Sample> read_taps(RecordingReader& reader) {
     return taps;
 }
 
+/// A sound card played this ping on one track or on both, so the two are not I and Q.
+void keep_played_track(std::vector<Sample>& taps) {
+    double left = 0;
+    double right = 0;
+    for (const std::complex<double> tap : taps) {
+        left += tap.real() * tap.real();
+        right += tap.imag() * tap.imag();
+    }
+    for (Sample& tap : taps) {
+        tap = right > 2 * left ? tap.imag() : tap.real();
+    }
+}
+
 Filter read_filter(RecordingReader& reader, std::optional<double> sample_rate, bool verify) {
     const RecordingInfo& info = reader.info();
     if (sample_rate && info.sample_rate && !io::same_rate(*sample_rate, *info.sample_rate)) {
@@ -54,9 +69,13 @@ Filter read_filter(RecordingReader& reader, std::optional<double> sample_rate, b
     }
     if (info.shape.size() > 1 && !filter.taps.empty()) {
         filter.bank = std::max<std::size_t>(1, filter.taps.size() / info.shape.back());
+        check_bank_axes(filter);
     }
     io::filter_from_sigmf(info.metadata, filter);
     filter.validate();
+    if (info.iq_assumed && is_real_bandpass(filter)) {
+        keep_played_track(filter.taps);
+    }
     return filter;
 }
 
@@ -75,7 +94,7 @@ std::vector<std::filesystem::path> recording_files(const std::filesystem::path& 
 
 Filter read_reference(const std::filesystem::path& path, std::optional<double> sample_rate,
                       bool verify, const std::string& format) {
-    RecordingReader reader(path, {format, {}, {}, verify});
+    RecordingReader reader(path, {.format = format, .verify = verify, .assume_iq = true});
     try {
         return read_filter(reader, sample_rate, verify);
     } catch (const std::invalid_argument& error) {

@@ -17,7 +17,7 @@ bool holds_at(std::string_view head, std::size_t offset, std::string_view mark) 
 
 struct ForeignContainer {
     std::size_t offset;
-    /// At least four bytes, so that raw samples do not spell it by chance.
+    /// Raw samples may spell fewer than four bytes by chance.
     std::string_view mark;
     std::string_view name;
     std::string_view remedy;
@@ -62,6 +62,24 @@ constexpr ForeignContainer foreign_containers[] = {
     {8, "AIFC", "an AIFF file", decode_it},
     {0, "caff", "a Core Audio file", decode_it},
     {0, ".snd", "a Sun audio file", decode_it},
+    {0, ".SoX", "a SoX file", decode_it},
+    {0, "XoS.", "a SoX file", decode_it},
+    {0, "Creative Voice File", "a Creative Voice file", decode_it},
+    {0, "NIST_1A", "a NIST SPHERE file", decode_it},
+    {0, "2BIT", "an AVR file", decode_it},
+    {0, "FORM", "an IFF file, such as 8SVX", decode_it},
+    {0, "\x64\xa3\x01\x00"sv, "an IRCAM file", decode_it},
+    {0, "\x64\xa3\x02\x00"sv, "an IRCAM file", decode_it},
+    {0, "\x64\xa3\x03\x00"sv, "an IRCAM file", decode_it},
+    {0, "wvpk", "a WavPack file", decode_it},
+    {0, "\x1a\x45\xdf\xa3", "a Matroska or WebM file", decode_it},
+    {0, "ID3", "an MP3 file", decode_it},
+    {0, "\xff\xfb", "an MP3 file", decode_it},
+    {0, "\xff\xf3", "an MP3 file", decode_it},
+    {0, "\xff\xe3", "an MP3 file", decode_it},
+    {2, "cnumpy.", "a Python pickle", export_it},
+    {0, "\x80\x04\x95", "a Python pickle", export_it},
+    {0, "\x80\x05\x95", "a Python pickle", export_it},
 };
 
 } // namespace
@@ -72,7 +90,7 @@ bool has_mat_signature(std::string_view head) {
            holds_at(head, 124, "\0\2IM"sv);
 }
 
-std::string_view format_by_signature(std::string_view head) {
+std::string_view format_by_signature(std::string_view head, bool said_to_be_raw) {
     const bool wave64 = head.starts_with("riff") && holds_at(head, 24, "wave");
     if (holds_at(head, 8, "WAVE") || wave64) {
         return "wav";
@@ -87,7 +105,8 @@ std::string_view format_by_signature(std::string_view head) {
         return "sdriq";
     }
     for (const ForeignContainer& container : foreign_containers) {
-        if (holds_at(head, container.offset, container.mark)) {
+        if (holds_at(head, container.offset, container.mark) &&
+            (container.mark.size() >= 4 || !said_to_be_raw)) {
             throw RecordingError(fmt::format("it is {}, which pulsecomp does not read; {}",
                                              container.name, container.remedy));
         }

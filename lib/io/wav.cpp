@@ -116,7 +116,7 @@ void read_radio_chunk(const std::string& chunk, Layout& layout) {
     layout.unix_milliseconds = xml ? 1000 * xml_count(text, "UTCSeconds") : 0;
 }
 
-/// Each track is a real channel.
+/// Each track is a real channel. Pairing them is an assumption unless a radio wrote the file.
 Layout open_tracks(std::unique_ptr<FileSource> file) {
     const std::string head(file->peek(24));
     if (head.starts_with("RIFX") || head.starts_with("riff")) {
@@ -129,6 +129,7 @@ Layout open_tracks(std::unique_ptr<FileSource> file) {
         if (cut_off) {
             layout.warnings.emplace_back("it is cut off: its header promises more than it holds");
         }
+        layout.info.iq_assumed = true;
         return layout;
     }
     if (head.size() < 12 || head.compare(8, 4, "WAVE") != 0) {
@@ -174,6 +175,7 @@ Layout open_tracks(std::unique_ptr<FileSource> file) {
         layout.warnings.push_back(length.warning);
     }
     read_radio_chunk(chunks.radio, layout);
+    layout.info.iq_assumed = chunks.radio.empty();
     return layout;
 }
 
@@ -184,7 +186,7 @@ Layout open_wav(std::unique_ptr<FileSource> file, std::optional<std::size_t> cha
     // SDR programs store I and Q as left and right.
     layout.datatype.complex = layout.info.channels == 2 * channels.value_or(1);
     layout.info.channels /= layout.datatype.components();
-    layout.info.iq_assumed = layout.datatype.complex && !channels && !layout.frequency;
+    layout.info.iq_assumed &= layout.datatype.complex && !channels;
     if (layout.info.channels > max_channels) {
         throw RecordingError(fmt::format("it has over {} channels", max_channels));
     }

@@ -47,6 +47,39 @@ def test_columns_may_take_turns():
     assert Filter([[1], [-1]], per_pulse=True).cycle == 2
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        np.c_[CHIRP, CHIRP.conj()],
+        np.c_[CHIRP.real, CHIRP.imag],
+        np.c_[np.ones(20), np.zeros(20)],
+        pulsecomp.doppler_bank(CHIRP, np.arange(8) * 1e4, 10e6).T,
+    ],
+)
+def test_references_in_columns_are_no_bank_of_tiny_ones(columns, tmp_path):
+    message = f"bank of {len(columns)} references of {columns.shape[1]} samples.*transpose"
+    with pytest.raises(ValueError, match=message):
+        compress(ECHO, columns)
+    if np.iscomplexobj(columns):
+        np.save(tmp_path / "a.npy", columns)
+        with pytest.raises(pulsecomp.RecordingError, match=message):
+            pulsecomp.read_reference(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(
+    "bank",
+    [
+        pulsecomp.doppler_bank(pulsecomp.barker(13), np.arange(64), 1000),
+        pulsecomp.doppler_bank(pulsecomp.barker(5), np.arange(500), 1000),
+        noise((64, 13)),
+        np.array([[1, 1], [1, -1]]),
+        np.pad(noise((200, 2)), [(0, 0), (0, 13)]),
+    ],
+)
+def test_a_bank_may_have_more_references_than_samples(bank):
+    assert_exact(compress(ECHO, bank), compressed(ECHO, bank))
+
+
 def test_a_column_of_samples_is_one_pulse(backend):
     compressor = Compressor(COLUMN, **backend)
     for _ in range(2):
@@ -66,6 +99,62 @@ def test_a_window_spans_the_pulse_and_not_its_padding(backend, padding):
     right = compressed(ECHO, np.pad(CHIRP, padding), np.pad(weights, padding))
     for window in ("hamming", weights, np.pad(weights, padding), np.pad(weights, (padding[0], 0))):
         assert_exact(compress(ECHO, np.pad(CHIRP, padding), window=window, **backend), right)
+
+
+RANDOM = np.random.default_rng(0)
+NEAR_SILENCE = {
+    "16-bit dither": lambda n: np.round(RANDOM.triangular(-1, 0, 1, n)) / 32768,
+    "8-bit dither": lambda n: np.round(RANDOM.triangular(-1, 0, 1, n)) / 128,
+    "cu8 127": lambda n: np.full(n, -1 - 1j) / 128,
+    "cu8 127.5": lambda n: RANDOM.integers(-1, 1, (n, 2)) @ [1, 1j] / 128,
+    "noise": lambda n: RANDOM.standard_normal(n) / 1000,
+}
+
+
+@pytest.mark.parametrize("kind", NEAR_SILENCE)
+@pytest.mark.parametrize("padding", [(0, 20_000), (100, 0), (300, 700)])
+def test_near_silent_padding_is_no_part_of_the_pulse(kind, padding):
+    before, after = map(NEAR_SILENCE[kind], padding)
+    right = compressed(ECHO, np.pad(CHIRP / 2, padding), np.pad(np.hamming(200), padding))
+    assert_exact(compress(ECHO, np.r_[before, CHIRP / 2, after], window="hamming"), right)
+
+
+def test_near_silent_padding_leaves_a_code_a_code():
+    code = pulsecomp.barker(13, 4)
+    padded = pulsecomp.measure(np.r_[code, NEAR_SILENCE["16-bit dither"](500)])
+    assert padded == pytest.approx(pulsecomp.measure(code), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda t: np.cos(np.pi / 2 * t),
+        lambda t: np.cos(np.pi / 2 * t) ** 2,
+        lambda t: np.blackman(len(t) + 2)[1:-1],
+        lambda t: np.kaiser(len(t), 6),
+        lambda t: np.exp(-4.5 * t**2),
+        lambda t: np.exp(-32 * t**2),
+        lambda t: np.exp(-4 * (t + 1)),
+        lambda t: np.sinc(20 * t),
+        lambda t: np.sinc(4 * t) * np.cos(np.pi / 2 * t) ** 2,
+    ],
+)
+@pytest.mark.parametrize("length", [100, 1000, 20_000])
+def test_a_pulses_own_faint_ends_are_not_padding(shape, length):
+    sweep = pulsecomp.lfm(0.1, length, 1, center=0.2)
+    envelope = shape(np.linspace(-1, 1, length + 2)[1:-1])
+    x = noise(length + 500)
+    for pulse in (envelope, envelope * sweep, envelope * sweep.real):
+        assert_exact(compress(x, pulse, window="hamming"), compressed(x, pulse, np.hamming(length)))
+
+
+def test_nor_are_a_designed_filters():
+    designed = pulsecomp.mismatched_filter(CHIRP)
+    weights = np.hamming(designed.length)
+    for form in (designed, Filter(designed.taps, designed.lead)):
+        tapered = Filter(weights * form.taps, form.lead)
+        right = compress(ECHO, tapered, normalize="none")
+        assert_exact(compress(ECHO, form, window="hamming", normalize="none"), right)
 
 
 def test_each_row_of_a_bank_or_cycle_has_its_own_span(backend):

@@ -73,6 +73,19 @@ def test_detect_and_calibrate_keep_their_results():
     assert pulsecomp.read_calibration("radio.json").channels[0][0] == pytest.approx(300, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    "subcommand", ["compress", "compress --pri 100us", "detect --pri 100us", "calibrate"]
+)
+@pytest.mark.parametrize("content", [b"", wav_header(0, rate=10**7)], ids=["nothing", "header"])
+def test_an_empty_pipe_is_a_failure_that_keeps_the_old_result(subcommand, content):
+    Path("result").write_text("good")
+    line = f"{subcommand} - --format ci16_le {SWEEP} --force -o result"
+    if content:
+        line = line.replace("ci16_le", "wav")
+    assert command(*line.split(), input=content).returncode == 1
+    assert Path("result").read_text() == "good"
+
+
 def test_a_source_that_never_pauses_is_ended_too():
     line = "compress /dev/zero --format ci8 --reference r.npy -o - --threads 1"
     np.save("r.npy", CHIRP)

@@ -11,7 +11,7 @@ import scipy.io.wavfile
 from loopback import loopback
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import noise
-from recording_files import command, open_with_sigmf, write_sigmf
+from recording_files import chunk, command, open_with_sigmf, wav_header, write_sigmf
 
 import pulsecomp
 
@@ -76,27 +76,80 @@ def test_detect_takes_a_center():
     assert json.loads(run(line).stdout)["range_bin"] == pytest.approx(700, abs=0.5)
 
 
-@pytest.mark.parametrize("right", [echo(700), echo(703), 0 * echo(0)])
+@pytest.mark.parametrize("right", [700, 699, 900])
 def test_a_sound_cards_two_tracks_do_not_pass_for_i_and_q(right):
-    tracks = np.c_[echo(700), right] + 0.01 * noise((2400, 2)).real
+    tracks = np.c_[echo(700), echo(right)]
     scipy.io.wavfile.write("rx.wav", 48000, tracks)
-    line = f"compress rx.wav {SWEEP} -o y.npy --force -q"
-    assert re.search("--channels 2.*--center", run(line, 1).stderr)
-    assert not run(f"{line} --center 12k --channels 2").stderr
-    assert abs(np.load("y.npy"))[0].argmax() == 700
-    assert not run(f"{line} --channels 1").stderr
+    sweep = f"rx.wav {SWEEP} --center 12k"
+    for line in (f"compress {sweep} -o y.npy", f"detect {sweep} --pri 50ms", f"calibrate {sweep}"):
+        assert re.search("sound card.*--channels 2.*--channels 1", run(line, 1).stderr)
+    with pytest.raises(pulsecomp.RecordingError, match="channels=2"):
+        pulsecomp.read("rx.wav")
+    assert not run(f"compress {sweep} --channels 2 -o y.npy -q").stderr
+    assert abs(np.load("y.npy")).argmax(-1).ravel().tolist() == [700, right]
 
 
-def test_i_and_q_from_a_sound_card_need_no_option():
-    x = echo(700, pulsecomp.lfm(8e3, 10e-3, 48e3)) + 0.3 * noise(2400)
-    scipy.io.wavfile.write("rx.wav", 48000, np.c_[x.real, x.imag])
-    assert not run(f"compress rx.wav {SWEEP} -o y.npy -q").stderr
-    assert abs(np.load("y.npy")).argmax() == 700
+@pytest.mark.parametrize("rate", ["", "--sample-rate 48k"])
+def test_nor_do_two_columns_of_an_array(rate):
+    np.save("rx.npy", np.c_[echo(700), echo(699)])
+    np.save("ping.npy", PING.real)
+    line = f"compress rx.npy --reference ping.npy {rate} -o y.npy"
+    assert "--channels 2" in run(line, 1).stderr
+    run(f"{line} --channels 2")
+    assert np.load("y.npy").real.argmax(-1).ravel().tolist() == [700, 699]
 
 
-def test_two_tracks_that_were_mixed_are_reported():
-    scipy.io.wavfile.write("rx.wav", 48000, np.c_[echo(700), echo(900)])
-    assert "--channels 2" in run(f"compress rx.wav {SWEEP} --center 12k -o y.npy -q").stderr
+@pytest.mark.parametrize(
+    ("rate", "chunks", "option"),
+    [(48000, b"", "--channels 1"), (48000, chunk(b"auxi", bytes(164)), ""), (500_000, b"", "")],
+    ids=["asked", "auxi", "fast"],
+)
+def test_a_radios_two_tracks_are_i_and_q(rate, chunks, option):
+    x = echo(700, sweep := pulsecomp.lfm(8e3, 10e-3, 48e3))
+    for name, samples, extra in [("rx.wav", x, chunks), ("tx.wav", sweep, b"")]:
+        header = wav_header(samples.nbytes, extra, bits=32, coding=3, rate=rate)
+        Path(name).write_bytes(header + samples.tobytes())
+    assert not run(f"compress rx.wav --reference tx.wav {option} -o y.npy -q").stderr
+    assert np.load("y.npy")[700] == pytest.approx(1, abs=1e-5)
+    run("waveform file --reference tx.wav")
+
+
+def test_an_array_is_not_cut_into_other_pulses():
+    np.save("x.npy", x := np.tile(echo(700, PING), (6, 1)))
+    sweep = f"x.npy --sample-rate 48k {SWEEP} --center 12k --samples-per-pulse"
+    for line in (f"compress -o y.npy {sweep} 1600", f"calibrate {sweep} 1200 --pri 1"):
+        assert "its pulses have 2400 samples" in run(line, 1).stderr
+    with pytest.raises(pulsecomp.RecordingError, match="2400 samples.* 4800"):
+        pulsecomp.read("x.npy", samples_per_pulse=4800)
+    assert_array_equal(pulsecomp.read("x.npy", samples_per_pulse=2400).samples, x)
+    np.save("streams.npy", x[:, None])
+    assert pulsecomp.read("streams.npy", samples_per_pulse=800).samples.shape == (6, 3, 800)
+
+
+def test_padding_does_not_make_an_array_the_wrong_way_round():
+    np.save("padded.npy", np.pad(pulsecomp.barker(13), (0, 100)))
+    np.save("x.npy", np.tile(np.pad(pulsecomp.barker(13), (20, 17)), (200, 1)))
+    run("compress x.npy --reference padded.npy -o y.npy")
+    assert set(abs(np.load("y.npy")).argmax(1)) == {20}
+
+
+@pytest.mark.parametrize(
+    ("subcommand", "name"),
+    [
+        ("detect", "t.npy"),
+        ("detect", "t.sigmf-meta"),
+        ("detect --json", "t.cf32"),
+        ("compress", "o.json"),
+        ("compress", "o.PKL"),
+        ("calibrate", "c.csv"),
+    ],
+)
+def test_an_outputs_name_does_not_belie_its_content(subcommand, name):
+    np.save("x.npy", echo(700, PING) + 0.01 * noise((64, 2400)))
+    line = f"{subcommand} x.npy --sample-rate 48k {SWEEP} --center 12k -o"
+    assert f"{name} would mislead" in run(f"{line} {name}", 1).stderr
+    run(f"{line} result.dat")
+    assert sorted(os.listdir()) == ["result.dat", "x.npy"]
 
 
 @pytest.mark.parametrize("kind", ["lfm", "nlfm"])
@@ -154,6 +207,7 @@ BARKER = "waveform barker --length 13 --sample-rate 1M"
         (f"{COMPRESS} y.npy --samples-per-pulse 10", "--start-delay 1us"),
         (f"{COMPRESS} y.npy", "--sync count"),
         (f"{COMPRESS} y.npy", "--center 1k"),
+        (f"{COMPRESS} y.npy", "--analytic"),
         (f"{COMPRESS} y.npy", "--override-rate"),
         (f"{COMPRESS} y.npy --samples-per-pulse 10 --pri 1ms", "--epoch 1"),
         (f"{COMPRESS} y.npy --device cpu", "--method cufft"),

@@ -49,13 +49,13 @@ def assert_refused(done, message):
     assert message in done.stderr
 
 
-@pytest.mark.parametrize("samples", [0, 1, 49, 2**18 + 49, 2**19 + 49, 2**19 + 777])
+@pytest.mark.parametrize("samples", [1, 49, 2**18 + 49, 2**19 + 49, 2**19 + 777])
 def test_a_stream_is_whole_across_pieces(device, samples):
     x = noise(samples)
     done = compress("-", "--format", "cf32", "--device", device, out="-", input=x.tobytes())
     y = np.frombuffer(done.stdout, np.complex64)
     assert (done.returncode, len(y)) == (0, samples)
-    assert samples == 0 or error(y, compressed(x, REFERENCE)) <= BOUND
+    assert error(y, compressed(x, REFERENCE)) <= BOUND
 
 
 @pytest.mark.parametrize("input_format", ["cf32", "ci16", "ci8", "cu8", "rf32", "ri16"])

@@ -56,7 +56,7 @@ def test_every_datatype_scales_by_the_convention(datatype):
 
 def write_wav(path, frames, tracks=2, width=2):
     with wave.open(path, "wb") as file:
-        file.setparams((tracks, width, 48000, 0, "NONE", ""))
+        file.setparams((tracks, width, 2_000_000, 0, "NONE", ""))
         file.writeframes(frames)
     return path
 
@@ -260,7 +260,7 @@ def test_npy_codes_and_columns():
 
 def test_wav_tracks():
     write_wav("a.wav", bytes([0, 0, 0x40, 0, 0, 0x80]), width=3)
-    assert (read("a.wav").samples, read("a.wav").sample_rate) == ([0.5 - 1j], 48000)
+    assert (read("a.wav").samples, read("a.wav").sample_rate) == ([0.5 - 1j], 2e6)
     assert_array_equal(read("a.wav", channels=2).samples, [[0.5], [-1]])
     assert_array_equal(read(write_wav("b.wav", b"\xc0\0", 1, 1)).samples, [0.5, -1])
 

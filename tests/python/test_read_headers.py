@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,12 @@ CONTAINERS = {
     "bzip2": bz2.compress(PAIRS.tobytes()),
     "FLAC": b"fLaC" + bytes(100),
     "TDMS": b"TDSm" + bytes(100),
+    "SoX": b".SoX" + bytes(100),
+    "Creative Voice": b"Creative Voice File\x1a" + bytes(100),
+    "SPHERE": b"NIST_1A\n" + bytes(100),
+    "AVR": b"2BIT" + bytes(100),
+    "8SVX": b"FORM\0\0\0\x688SVX" + bytes(100),
+    "pickle": pickle.dumps(SAMPLES, 3),
 }
 
 
@@ -76,6 +83,16 @@ def test_a_container_is_named_whatever_the_file_is_called(kind):
         assert "--format" not in str(caught.value)
     with pytest.raises(RecordingError, match=kind):
         read(piped("pipe", CONTAINERS[kind]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"), [("MP3", b"\xff\xfb\x90\x64"), ("pickle", pickle.dumps(SAMPLES, 4)[:64])]
+)
+def test_a_short_signature_yields_to_a_format(kind, content):
+    Path("a.bin").write_bytes(content)
+    with pytest.raises(RecordingError, match=kind):
+        read("a.bin")
+    assert_array_equal(read("a.bin", format="ri8").samples * 128, np.frombuffer(content, "i1"))
 
 
 def test_a_title_is_no_signature():
@@ -97,7 +114,7 @@ def test_the_columns_of_an_array_are_channels_if_counted(x):
     assert_array_equal(read("a.npy", channels=x.shape[1]).samples, x.T)
 
 
-def record(values, kind, segment, tags=(), rate=1e6):
+def record(values, kind, segment, tags=(), rate=1e6, relative_rate=1):
     """Has a File Meta Sink write the values one to an item."""
     pytest.importorskip("gnuradio.gr")
     import pmt
@@ -105,7 +122,14 @@ def record(values, kind, segment, tags=(), rate=1e6):
 
     make = blocks.vector_source_s if values.itemsize == 2 else blocks.vector_source_b
     sink = blocks.file_meta_sink(
-        values.itemsize, "a.dat", rate, 1, getattr(blocks, kind), False, segment, pmt.make_dict()
+        values.itemsize,
+        "a.dat",
+        rate,
+        relative_rate,
+        getattr(blocks, kind),
+        False,
+        segment,
+        pmt.make_dict(),
     )
     graph = gr.top_block()
     graph.connect(make(values.ravel().tolist(), False, 1, list(tags)), sink)
@@ -116,7 +140,7 @@ def record(values, kind, segment, tags=(), rate=1e6):
 
 @pytest.mark.parametrize("segment", [333, 10**6])
 def test_a_file_meta_sinks_values_are_i_and_q_if_the_format_says_so(segment):
-    recording = read(record(PAIRS, "GR_FILE_SHORT", segment), format="ci16_le")
+    recording = read(record(PAIRS, "GR_FILE_SHORT", segment), format="ci16_le", sample_rate=1e6)
     assert_array_equal(recording.samples, SAMPLES)
     assert (recording.length, len(recording.captures)) == (500, 1)
     assert read("a.dat").datatype == "ri16_le"
@@ -124,8 +148,29 @@ def test_a_file_meta_sinks_values_are_i_and_q_if_the_format_says_so(segment):
         read("a.dat", format="cf32_le")
 
     record(np.uint8([192, 0] * 400), "GR_FILE_BYTE", segment)
-    assert_array_equal(read("a.dat", format="cu8").samples, [0.5 - 1j] * 400)
-    assert_array_equal(read("a.dat", format="ci8").samples, [-0.5] * 400)
+    assert_array_equal(read("a.dat", format="cu8", sample_rate=1e6).samples, [0.5 - 1j] * 400)
+    assert_array_equal(read("a.dat", format="ci8", sample_rate=1e6).samples, [-0.5] * 400)
+
+
+def test_a_file_meta_sinks_rate_may_count_pairs_or_values():
+    pytest.importorskip("gnuradio.gr")
+    import pmt
+    from gnuradio import gr
+    from radio_rig import stamp
+
+    def found(segment, tags, **options):
+        path = record(PAIRS, "GR_FILE_SHORT", segment, tags, relative_rate=2)
+        recording = read(path, format="ci16_le", **options)
+        return recording.sample_rate, [capture.lost for capture in recording.captures]
+
+    rate = gr.python_to_tag((0, pmt.intern("rx_rate"), pmt.from_double(1e6), pmt.PMT_NIL))
+    with pytest.warns(RecordingWarning, match="2000000 pairs.*holds 1000000.*--sample-rate"):
+        found(300, [rate])
+    gap = [rate, stamp(0, 0, 7), stamp(400, 250e-6, 7)]
+    assert found(10**6, gap, sample_rate=1e6) == (1e6, [0, 50])
+    # The times show which it is: the sink's own, or a radio's that follows no gap.
+    assert found(300, []) == (1e6, [0])
+    assert found(10**6, [rate, stamp(0, 0, 7), stamp(400, 200e-6, 7)]) == (1e6, [0])
 
 
 def test_gaps_are_counted_at_the_true_rate():

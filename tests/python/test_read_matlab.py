@@ -108,8 +108,8 @@ def test_a_reference_is_a_row_or_a_column_and_a_bank_is_columns():
     [
         ("", r"FILE.mat:NAME; it holds 'rx' \(9x4 single\), 'tx' \(1x5 single\), 's' \(1x1 struct"),
         (":xr", "no variable 'xr'; it holds 'rx'"),
-        (":s", "'s' is a struct"),
-        (":flags", "'flags' is a logical"),
+        (":s", "class of 's' is struct"),
+        (":flags", "class of 'flags' is logical"),
         (":deep", "only three axes"),
     ],
 )
@@ -117,6 +117,19 @@ def test_a_doubtful_variable_is_refused(name, message):
     others = {"s": {"x": 1}, "flags": np.ones(4, bool), "deep": np.ones((3, 3, 3, 3))}
     with pytest.raises(RecordingError, match=message):
         read(saved(rx=noise((9, 4)), tx=noise(5), **others) + name)
+
+
+def test_what_hdf5storage_writes():
+    """Its class names are padded with nulls, where MATLAB's are said to end in one."""
+    x = noise((50, 3))
+    content = Path(saved("7.3", x=x, fs=np.ones((1, 1)))).read_bytes()
+    label = b"MATLAB_class\0\0\0\0\x13"
+    assert content.count(label + b"\0") == 2
+    header = b"MATLAB 7.3 MAT-file, Platform: hdf5storage 0.2.2".ljust(116)
+    Path("a.mat").write_bytes(header + content[116:].replace(label + b"\0", label + b"\1"))
+    assert_array_equal(read("a.mat").samples, x.T)
+    with pytest.raises(RecordingError, match="hdf5storage.*scipy.io.savemat"):
+        read("a.mat:y")
 
 
 @every_version

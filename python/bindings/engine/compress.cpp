@@ -1,6 +1,8 @@
 #include "convert.h"
 #include "recycled.h"
 
+#include "dsp/bank_axes.h"
+
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>
 #include <pulsecomp/limits.h>
@@ -37,6 +39,7 @@ Filter filter_from(const DenseArray<Sample>& taps, double lead,
         filter.waveform = to_vector(*waveform);
     }
     filter.validate();
+    check_bank_axes(filter);
     return filter;
 }
 
