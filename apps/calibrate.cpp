@@ -106,7 +106,7 @@ Calibration measure_loopback(const CalibrateArguments& arguments, RecordingReade
             : arguments.path_delay * require_sample_rate(info.sample_rate, "--path-delay");
     const Filter reference =
         arguments.reference.load(info.sample_rate, arguments.input.options.verify);
-    check_suitability(info, arguments.reference, reference, arguments.framing);
+    check_suitability(arguments.input, info, arguments.reference, reference, arguments.framing);
     std::vector<Calibrator> calibrators(info.channels, Calibrator(reference, path_delay));
     feed_calibrators(reader, arguments.framing.find(reader).samples, calibrators);
 

@@ -76,7 +76,7 @@ public:
         RecordingReader reader = input_.open();
         const RecordingInfo& info = reader.info();
         const Filter reference = reference_.load(info.sample_rate, input_.options.verify);
-        check_suitability(info, reference_, reference, framing_);
+        check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {info.sample_rate}).channels;

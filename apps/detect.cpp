@@ -131,7 +131,7 @@ public:
         const RecordingInfo& info = reader.info();
         const double rate = require_sample_rate(info.sample_rate, "detection");
         const Filter reference = reference_.load(rate, input_.options.verify);
-        check_suitability(info, reference_, reference, framing_);
+        check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
         if (!calibration_.empty()) {
             options_.calibration = read_calibration(calibration_, {rate}).channels;

@@ -134,7 +134,7 @@ double waveform_sample_rate(const WaveformArguments& arguments) {
     std::optional<double> rate = arguments.sample_rate;
     if (const auto& file = arguments.reference;
         !rate && !file.path.empty() && !file.override_rate) {
-        const ReadOptions options{.format = file.format, .verify = false, .assume_iq = true};
+        const ReadOptions options{.format = file.format, .verify = false};
         rate = RecordingReader(file.path, options).info().sample_rate;
     }
     if (!rate) {

@@ -41,9 +41,6 @@ struct ReadOptions {
     /// Once this file descriptor is readable, a pipe ends with what has arrived. A signal handler
     /// can end a live recording by writing to it.
     int stop_descriptor = -1;
-    /// At a sound card's rate, two real tracks or columns are refused unless `channels` says what
-    /// they are. This takes them for I and Q.
-    bool assume_iq = false;
 };
 
 /// A time as the `rx_time` tag holds it.

@@ -6,6 +6,7 @@
 #include "dsp/positive.h"
 #include "dsp/taps.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 
 #include <bit>
@@ -35,7 +36,7 @@ void check_complex_noise(const backend::Taps& taps) {
     if (std::abs(squares) > energy / 2) {
         throw std::invalid_argument(
             "real samples and a real reference give real cells, whose Doppler has no sign; use "
-            "complex samples, or the reference's analytic signal");
+            "complex samples, or a reference on a carrier");
     }
 }
 
@@ -150,7 +151,12 @@ void MapDesign::shape_doppler_filter() {
     });
 }
 
-std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference) const {
+std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& given) const {
+    const bool real =
+        options_.input_format == InputFormat::rf32 || options_.input_format == InputFormat::ri16;
+    // A real ping would leave real cells, whose Doppler has no sign.
+    const Filter reference =
+        real && doppler_.detect && is_real_bandpass(given) ? analytic(given) : given;
     if (reference.bank > 1) {
         throw std::invalid_argument(fmt::format(
             "a range-Doppler map takes one reference, not a bank of {}", reference.bank));
@@ -163,8 +169,6 @@ std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& reference
 
     if (doppler_.detect) {
         const backend::Taps plain = plain_taps(reference, options_);
-        const bool real = options_.input_format == InputFormat::rf32 ||
-                          options_.input_format == InputFormat::ri16;
         if (real) {
             check_complex_noise(plain);
         }

@@ -101,14 +101,6 @@ void apply_options(const ReadOptions& options, Layout& layout) {
                         "the file is wrong, add --override-rate (override_rate=True)",
                         *info.sample_rate, *options.sample_rate));
     }
-    // The samples cannot settle it: two microphones a quarter of a wave apart are I and Q.
-    constexpr double fastest_sound_card = 384e3;
-    if (info.iq_assumed && !options.assume_iq && info.sample_rate &&
-        *info.sample_rate <= fastest_sound_card) {
-        throw RecordingError(
-            "at its sample rate, two tracks may be a sound card's two real channels or a radio's I "
-            "and Q; pass --channels 2 (channels=2) for the first, or --channels 1 for the second");
-    }
 }
 
 } // namespace

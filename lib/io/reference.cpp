@@ -94,7 +94,7 @@ std::vector<std::filesystem::path> recording_files(const std::filesystem::path& 
 
 Filter read_reference(const std::filesystem::path& path, std::optional<double> sample_rate,
                       bool verify, const std::string& format) {
-    RecordingReader reader(path, {.format = format, .verify = verify, .assume_iq = true});
+    RecordingReader reader(path, {.format = format, .verify = verify});
     try {
         return read_filter(reader, sample_rate, verify);
     } catch (const std::invalid_argument& error) {

@@ -50,14 +50,14 @@ void exercise_wav_pipe(const fs::path& path, std::string_view bytes) {
     ::close(ends[1]);
     ::dup2(ends[0], STDIN_FILENO);
     ::close(ends[0]);
-    RecordingReader piped("-", {.format = "wav", .assume_iq = true});
+    RecordingReader piped("-", {.format = "wav"});
     const std::uint64_t total = read_to_the_end(piped);
-    require(total == RecordingReader(path, {.assume_iq = true}).info().samples);
+    require(total == RecordingReader(path).info().samples);
 }
 
 void exercise(const fs::path& path, std::size_t samples_per_pulse) {
     // Unverified, a header whose checksum the fuzzer has spoiled is still parsed.
-    RecordingReader reader(path, {.verify = path.extension() != ".sdriq", .assume_iq = true});
+    RecordingReader reader(path, {.verify = path.extension() != ".sdriq"});
     reader.align_pulses(samples_per_pulse);
     const RecordingInfo& info = reader.info();
     require(!info.captures.empty() && info.captures.front().start == 0);

@@ -183,8 +183,8 @@ def test_bad_arguments_are_named(arguments, message):
 
 
 def test_a_result_too_large_for_memory_is_refused():
-    with pytest.raises(ValueError, match=r"the result needs 16777216 MiB of memory, but \d+ MiB"):
-        compress(np.zeros(2**21, np.complex64), np.ones((2**20, 2)))
+    with pytest.raises(ValueError, match=r"the result needs 1048576 MiB of memory, but \d+ MiB"):
+        compress(np.zeros(2**25, np.complex64), np.ones((2**12, 64)))
 
 
 def test_missing_gpu_is_an_error_that_says_why():

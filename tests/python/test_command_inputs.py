@@ -83,8 +83,8 @@ def test_a_sound_cards_two_tracks_do_not_pass_for_i_and_q(right):
     sweep = f"rx.wav {SWEEP} --center 12k"
     for line in (f"compress {sweep} -o y.npy", f"detect {sweep} --pri 50ms", f"calibrate {sweep}"):
         assert re.search("sound card.*--channels 2.*--channels 1", run(line, 1).stderr)
-    with pytest.raises(pulsecomp.RecordingError, match="channels=2"):
-        pulsecomp.read("rx.wav")
+    assert re.search("--channels 2.*--center", run(f"compress rx.wav {SWEEP} -o y.npy", 1).stderr)
+    assert pulsecomp.read("rx.wav").samples.dtype == np.complex64
     assert not run(f"compress {sweep} --channels 2 -o y.npy -q").stderr
     assert abs(np.load("y.npy")).argmax(-1).ravel().tolist() == [700, right]
 
@@ -101,8 +101,13 @@ def test_nor_do_two_columns_of_an_array(rate):
 
 @pytest.mark.parametrize(
     ("rate", "chunks", "option"),
-    [(48000, b"", "--channels 1"), (48000, chunk(b"auxi", bytes(164)), ""), (500_000, b"", "")],
-    ids=["asked", "auxi", "fast"],
+    [
+        (48000, b"", "--channels 1"),
+        (48000, b"", ""),
+        (48000, chunk(b"auxi", bytes(164)), ""),
+        (500_000, b"", ""),
+    ],
+    ids=["asked", "found", "auxi", "fast"],
 )
 def test_a_radios_two_tracks_are_i_and_q(rate, chunks, option):
     x = echo(700, sweep := pulsecomp.lfm(8e3, 10e-3, 48e3))

@@ -222,6 +222,13 @@ def test_real_samples_with_an_analytic_reference():
     assert len(found) == pytest.approx(800, rel=0.25)
 
 
+def test_real_samples_with_the_real_ping_that_was_sent():
+    ping = pulsecomp.lfm(0.2, 100, 1, center=0.25)
+    x = noise((16, 500)).real + np.outer(1j ** np.arange(16), np.pad(ping, (150, 250))).real
+    (target,) = pulsecomp.PulseDoppler(ping.real, 500, 16, 1, 500)(x).targets
+    assert (target["range_bin"], target["doppler_bin"]) == pytest.approx((150, 12), abs=0.3)
+
+
 def test_the_least_pfa_works():
     x = noise((32, 200)) + chirp_echoes((32, 200), 20, 0.8, [(90, 0.25, 2)])
     chain = pulsecomp.PulseDoppler(pulsecomp.lfm(0.8, 20, 1), 200, 32, 1, 200, pfa=1e-20)
