@@ -3,7 +3,7 @@
 #include "interrupt.h"
 #include "units.h"
 
-#include "dsp/choice.h"
+#include "core/choice.h"
 
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/waveform.h>

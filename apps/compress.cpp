@@ -5,8 +5,8 @@
 #include "suitability.h"
 #include "units.h"
 
-#include "io/recording_job.h"
 #include "io/sigmf.h"
+#include "jobs/recording_job.h"
 
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/recording_writer.h>

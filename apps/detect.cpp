@@ -5,9 +5,9 @@
 #include "suitability.h"
 #include "units.h"
 
-#include "io/detection_job.h"
 #include "io/layout.h"
 #include "io/output_name.h"
+#include "jobs/detection_job.h"
 
 #include <pulsecomp/calibration.h>
 

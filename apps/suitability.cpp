@@ -1,6 +1,6 @@
 #include "suitability.h"
 
-#include "dsp/padding.h"
+#include "waveform/padding.h"
 
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/compressor.h>

@@ -2,8 +2,8 @@
 //
 //   bench_flowgraph [cpu | gpu]
 
-#include "dsp/random_input.h"
-#include "dsp/timing.h"
+#include "core/random_input.h"
+#include "core/timing.h"
 
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/diagnosis.h>

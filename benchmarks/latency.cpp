@@ -1,7 +1,7 @@
 // Times one 4,096-sample pulse from host to host, beside the plain cuFFT loop.
 
-#include "dsp/random_input.h"
-#include "dsp/timing.h"
+#include "core/random_input.h"
+#include "core/timing.h"
 #include "three_pass.h"
 
 #include <pulsecomp/compressor.h>

@@ -10,16 +10,23 @@ function(add_pulsecomp_library name)
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()
 
-file(GLOB engine_sources CONFIGURE_DEPENDS dsp/*.cpp io/*.cpp backend/*.cpp backend/cpu/*.cpp)
+# Every folder named cuda needs the toolkit, and no_cuda stands in where there is none.
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
+list(FILTER engine_sources EXCLUDE REGEX "^blocks/")
+if(ENABLE_CUDA)
+  list(FILTER engine_sources EXCLUDE REGEX "/no_cuda/")
+else()
+  list(FILTER engine_sources EXCLUDE REGEX "/cuda/")
+endif()
 add_pulsecomp_library(engine ${engine_sources})
 set_target_properties(engine PROPERTIES OUTPUT_NAME pulsecomp)
 target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}")
 # Without inlining, as in a debug build, these would be a hundred times slower. A square root that may
 # set errno does not become a vector instruction.
-set_source_files_properties(backend/cpu/vector_kernels.cpp PROPERTIES
+set_source_files_properties(device/cpu/vector_kernels.cpp PROPERTIES
                             COMPILE_OPTIONS "-O3;-fno-math-errno")
 # Its functions must be inlined to be compiled for wider vectors.
-set_source_files_properties(backend/cpu/cfar_tile.cpp PROPERTIES
+set_source_files_properties(ops/cfar/cpu/cfar_tile.cpp PROPERTIES
                             COMPILE_OPTIONS -fno-semantic-interposition)
 target_link_libraries(engine PRIVATE
   PkgConfig::FFTW ${FFTW_THREADS} ${FFTWF_THREADS} PkgConfig::VOLK PkgConfig::ARCHIVE
@@ -27,16 +34,11 @@ target_link_libraries(engine PRIVATE
   fmt::fmt Threads::Threads)
 
 if(ENABLE_CUDA)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.cpp backend/cuda/*.cu)
-  target_sources(engine PRIVATE ${cuda_sources})
   target_compile_options(engine PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;-prec-sqrt=false>")
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  set_source_files_properties(backend/cuda/inspect.cpp PROPERTIES
+  set_source_files_properties(device/cuda/inspect.cpp PROPERTIES
                               COMPILE_DEFINITIONS "PULSECOMP_ARCHITECTURES=\"${architectures}\"")
   target_link_libraries(engine PRIVATE CUDA::cudart CUDA::cufft)
-else()
-  file(GLOB no_cuda_sources CONFIGURE_DEPENDS backend/no_cuda/*.cpp)
-  target_sources(engine PRIVATE ${no_cuda_sources})
 endif()
 
 if(ENABLE_GNURADIO)

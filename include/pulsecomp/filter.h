@@ -28,8 +28,13 @@ struct Filter {
     /// For a designed filter, the transmitted pulses that it answers, `[cycle][bank][any length]`.
     /// Peak normalisation needs them. Empty when the taps are the transmitted pulses.
     std::vector<Sample> waveform;
+    /// Pulse n is sent, and so matched, with its reference times `phases[n % phases.size()]`. Each
+    /// has a magnitude of 1. Empty for none; otherwise a multiple of `cycle` in number.
+    std::vector<Sample> phases;
 
     std::size_t length() const { return taps.size() / (bank * cycle); }
+    /// The pulses after which both the references and the phases repeat.
+    std::size_t period() const { return phases.empty() ? cycle : phases.size(); }
 
     /// Throws std::invalid_argument if the filter is empty, all zero, not finite or too large.
     void validate() const;

@@ -2,7 +2,7 @@
 
 #include "blocks/reference_port.h"
 #include "blocks/rings.h"
-#include "dsp/streamer.h"
+#include "runtime/streamer.h"
 
 #include <gnuradio/pulsecomp/compression_block.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsp/map_streamer.h"
+#include "ops/detect/stream.h"
 
 #include <gnuradio/tags.h>
 

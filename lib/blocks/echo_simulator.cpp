@@ -2,7 +2,7 @@
 
 #include "blocks/radio_stream.h"
 #include "blocks/tags.h"
-#include "dsp/simulator.h"
+#include "simulate/simulator.h"
 
 #include <gnuradio/io_signature.h>
 

@@ -3,7 +3,7 @@
 #include "blocks/log.h"
 #include "blocks/radio_stream.h"
 #include "blocks/reference_port.h"
-#include "dsp/pulse_layout.h"
+#include "framing/pulse_layout.h"
 
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>

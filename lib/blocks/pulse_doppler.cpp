@@ -5,7 +5,7 @@
 #include "blocks/reference_port.h"
 #include "blocks/reporter.h"
 #include "blocks/rings.h"
-#include "dsp/ring_size.h"
+#include "runtime/ring_size.h"
 
 #include <pulsecomp/limits.h>
 

@@ -3,7 +3,7 @@
 #include "blocks/log.h"
 #include "blocks/radio_stream.h"
 #include "blocks/tags.h"
-#include "dsp/framer.h"
+#include "framing/framer.h"
 
 #include <pulsecomp/limits.h>
 

@@ -2,7 +2,7 @@
 
 #include "blocks/radio_stream.h"
 #include "blocks/tags.h"
-#include "dsp/pulse_train.h"
+#include "framing/pulse_train.h"
 
 #include <gnuradio/io_signature.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsp/pulse_grid.h"
+#include "framing/pulse_grid.h"
 
 #include <gnuradio/block.h>
 #include <gnuradio/block_detail.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dsp/monitor.h"
+#include "runtime/monitor.h"
 
 #include <gnuradio/block.h>
 

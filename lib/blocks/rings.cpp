@@ -1,8 +1,8 @@
 #include "blocks/rings.h"
 
-#include "backend/backend.h"
-#include "backend/fftw.h"
-#include "backend/spin.h"
+#include "device/fftw.h"
+#include "device/spin.h"
+#include "device/stage.h"
 
 #include <gnuradio/block_detail.h>
 #include <gnuradio/buffer.h>

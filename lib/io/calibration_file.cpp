@@ -1,6 +1,6 @@
 #include <pulsecomp/calibration.h>
 
-#include "dsp/positive.h"
+#include "core/positive.h"
 #include "io/output_name.h"
 
 #include <pulsecomp/limits.h>

@@ -1,6 +1,6 @@
 #include "io/grid_cut.h"
 
-#include "dsp/pulse_grid.h"
+#include "framing/pulse_grid.h"
 #include "io/capture_time.h"
 #include "io/gaps.h"
 #include "io/sigmf.h"

@@ -1,5 +1,5 @@
-#include "dsp/bank_axes.h"
 #include "io/sigmf.h"
+#include "waveform/bank_axes.h"
 
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>

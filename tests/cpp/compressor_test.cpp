@@ -1,7 +1,7 @@
 // The C++ API. The Python tests cover the numbers; these also serve the thread sanitizer.
 
 #include "../devices.h"
-#include "dsp/random_input.h"
+#include "core/random_input.h"
 
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/waveform.h>

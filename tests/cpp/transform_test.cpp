@@ -1,7 +1,7 @@
 // The other tests meet only the widest instruction set that the CPU has.
 
-#include "backend/cpu/transform.h"
-#include "dsp/random_input.h"
+#include "core/random_input.h"
+#include "device/cpu/transform.h"
 
 #include <gtest/gtest.h>
 

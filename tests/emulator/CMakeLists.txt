@@ -4,7 +4,7 @@ if(NOT ENABLE_CUDA)
   return()
 endif()
 
-file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/backend/cuda/*.cu)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/*.cu)
 foreach(kernel ${kernels})
   cmake_path(GET kernel STEM name)
   set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${name}_kernels.cpp)

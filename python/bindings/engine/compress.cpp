@@ -1,7 +1,7 @@
 #include "convert.h"
 #include "recycled.h"
 
-#include "dsp/bank_axes.h"
+#include "waveform/bank_axes.h"
 
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>

@@ -1,0 +1,102 @@
+#include "framing/pulse_train.h"
+
+#include "core/choice.h"
+
+#include <pulsecomp/design.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+namespace pulsecomp {
+
+Transmit parse_transmit(std::string_view text) {
+    return parse_choice<Transmit>(
+        "mode", text, {{"continuous", Transmit::continuous}, {"burst", Transmit::burst}});
+}
+
+Filter pulses_to_send(const Filter& reference, const PulseGrid& grid) {
+    reference.validate();
+    if (reference.bank != 1) {
+        throw std::invalid_argument("the reference is a bank, but only one pulse can be sent at a "
+                                    "time; for pulses that take turns, give a cycle");
+    }
+    Filter pulses = transmitted(reference);
+    grid.check_fits("the reference", pulses.length());
+    return pulses;
+}
+
+PulseTrain::PulseTrain(const Filter& reference, double sample_rate, double pri,
+                       SourceOptions options)
+    : options_(std::move(options)), grid_(sample_rate, pri, options_.epoch) {
+    check_between("amplitude", options_.amplitude, 0, 1e30);
+    if (!options_.length_tag.empty() && options_.mode != Transmit::burst) {
+        throw std::invalid_argument("length_tag needs mode='burst'");
+    }
+    set_reference(reference);
+    set_start_time(options_.start_time);
+}
+
+void PulseTrain::set_reference(const Filter& reference) {
+    next_pulses_ = pulses_to_send(reference, grid_);
+    for (Sample& sample : next_pulses_->taps) {
+        sample *= static_cast<float>(options_.amplitude);
+    }
+}
+
+void PulseTrain::set_start_time(double seconds) {
+    next_index_ = grid_.first_from(grid_.locate(RadioTime::from("start_time", seconds)).sample);
+    open_ = false;
+}
+
+void PulseTrain::restart() {
+    pulse_left_ = {};
+    zeros_left_ = 0;
+    open_ = false;
+}
+
+void PulseTrain::begin_pulse(std::size_t offset) {
+    if (next_pulses_) {
+        pulses_ = *std::exchange(next_pulses_, std::nullopt);
+    }
+    const std::uint64_t index = next_index_++;
+    const std::size_t length = pulses_.length();
+    const std::int64_t start = grid_.start(index);
+    const bool continuous = options_.mode == Transmit::continuous;
+    pulse_left_ = std::span(pulses_.taps).subspan(index % pulses_.cycle * length, length);
+    zeros_left_ = continuous ? grid_.start(index + 1) - start - length : 0;
+    starts_.push_back(
+        {offset, index, length, open_ ? std::nullopt : std::optional(grid_.time_of(start))});
+    ++begun_;
+    open_ = continuous && !finished();
+}
+
+std::size_t PulseTrain::generate(std::span<Sample> out) {
+    starts_.clear();
+    closes_.clear();
+    std::size_t done = 0;
+    while (done < out.size()) {
+        if (pulse_left_.empty() && zeros_left_ == 0) {
+            if (finished()) {
+                break;
+            }
+            begin_pulse(done);
+        }
+        const std::size_t copied = std::min(pulse_left_.size(), out.size() - done);
+        std::copy_n(pulse_left_.data(), copied, out.data() + done);
+        pulse_left_ = pulse_left_.subspan(copied);
+        done += copied;
+
+        const std::size_t zeros = std::min(zeros_left_, out.size() - done);
+        std::memset(static_cast<void*>(out.data() + done), 0, zeros * sizeof(Sample));
+        zeros_left_ -= zeros;
+        done += zeros;
+        if (pulse_left_.empty() && zeros_left_ == 0 && !open_) {
+            closes_.push_back(done - 1);
+        }
+    }
+    return done;
+}
+
+} // namespace pulsecomp

@@ -1,0 +1,108 @@
+#pragma once
+
+#include "framing/pulse_grid.h"
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <utility>
+
+namespace pulsecomp {
+
+/// What a stream or recording says of one pulse.
+struct PulseFacts {
+    std::uint64_t index = 0; ///< Its number on the pulse grid.
+    RadioTime time;
+    bool damaged = false; ///< Zeros stand in for some of its samples.
+    bool uneven = false;  ///< It does not follow evenly on the one before.
+    double t0 = 0;
+    double sample_rate = 1;
+    std::optional<double> frequency;
+};
+
+/// A run of evenly spaced pulses that makes one map.
+struct Interval {
+    std::uint64_t number = 0;
+    std::uint64_t first = 0; ///< Counts the pulses that came, whatever their index.
+    PulseFacts facts;        ///< Of its first pulse.
+    std::size_t lost_pulses = 0;
+    /// Pulses since the last interval that are in no map: dropped, or cut off by a break.
+    std::uint64_t skipped_pulses = 0;
+
+    /// Adds the pulses that a map found to have lost samples. They may be some of the same.
+    std::size_t lost_with(std::size_t found, std::size_t pulses) const {
+        return std::min(lost_pulses + found, pulses);
+    }
+
+    /// Seconds on the radio's clock at its middle, which is when a moving target is at its range.
+    double middle(std::size_t pulses, double pri) const {
+        return static_cast<double>(facts.time.seconds) +
+               (facts.time.fraction + static_cast<double>(pulses - 1) / 2 * pri);
+    }
+};
+
+/// Cuts pulses into intervals, none of which spans a break or a missing pulse.
+class IntervalCutter {
+public:
+    IntervalCutter(std::size_t pulses, std::size_t step) : pulses_(pulses), step_(step) {}
+
+    /// Takes the next pulse, and returns the interval that it completes.
+    std::optional<Interval> push(const PulseFacts& pulse) {
+        if (pushed_ > 0 && (pulse.uneven || pulse.index != next_index_)) {
+            skipped_ += pulse.index > next_index_ ? pulse.index - next_index_ : 0;
+            restart();
+        }
+        next_index_ = pulse.index + 1;
+        waiting_.push_back(pulse);
+        ++pushed_;
+        ++unused_;
+        if (waiting_.size() < pulses_) {
+            return std::nullopt;
+        }
+        const Interval interval{
+            made_++, first_waiting(), waiting_.front(),
+            static_cast<std::size_t>(std::ranges::count(waiting_, true, &PulseFacts::damaged)),
+            std::exchange(skipped_, 0)};
+        waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(step_));
+        unused_ = 0;
+        return interval;
+    }
+
+    /// Gives up the pulses that wait for an interval to fill.
+    void restart() {
+        skipped_ += std::exchange(unused_, 0);
+        waiting_.clear();
+    }
+
+    std::uint64_t pushed() const { return pushed_; }
+    /// No later interval needs the pulses before this one.
+    std::uint64_t first_waiting() const { return pushed_ - waiting_.size(); }
+    /// Pulses that have been given up since the last interval.
+    std::uint64_t skipped() const { return skipped_; }
+
+private:
+    std::size_t pulses_;
+    std::size_t step_;
+    std::deque<PulseFacts> waiting_;
+    std::uint64_t pushed_ = 0;
+    std::uint64_t made_ = 0;
+    std::uint64_t next_index_ = 0;
+    std::uint64_t skipped_ = 0;
+    std::size_t unused_ = 0; ///< The latest pulses, which are in no interval yet.
+};
+
+/// How many of these intervals, from `from` on and at most `most`, lie `step` apart in the input
+/// and on the grid, so that one batch can take them.
+inline std::size_t even_run(const std::deque<Interval>& intervals, std::size_t from,
+                            std::size_t step, std::size_t most) {
+    const Interval& first = intervals[from];
+    std::size_t count = 1;
+    while (count < most && from + count < intervals.size() &&
+           intervals[from + count].first == first.first + count * step &&
+           intervals[from + count].facts.index == first.facts.index + count * step) {
+        ++count;
+    }
+    return count;
+}
+
+} // namespace pulsecomp
