@@ -21,10 +21,8 @@ struct BenchArguments {
     std::optional<std::size_t> samples_per_pulse;
     std::optional<std::size_t> pulses;
     std::optional<double> sample_rate;
-    std::string input_format = "cf32";
-    std::string output = "complex";
     bool json = false;
-    Options options;
+    TableArguments chosen;
 };
 
 std::string rate_text(double rate) {
@@ -76,15 +74,13 @@ void print_rates_json(const std::vector<Rates>& all, std::optional<double> sampl
     fmt::print("{}\n", rows.dump(2));
 }
 
-void run_bench(BenchArguments& given) {
+void run_bench(const BenchArguments& given) {
+    const Options& options = given.chosen.options;
     check_size("--reference-length", given.length, max_reference_length);
     check_size("--bank", given.bank, max_filter_samples / given.length);
-    if ((given.pulses || given.options.presum > 1) && !given.samples_per_pulse) {
+    if ((given.pulses || options.presum > 1) && !given.samples_per_pulse) {
         throw std::invalid_argument("--pulses and --presum need --samples-per-pulse");
     }
-    Options& options = given.options;
-    options.input_format = parse_input_format(given.input_format);
-    options.output = parse_output(given.output);
     options.validate();
 
     // The time does not depend on the reference's values.
@@ -125,19 +121,9 @@ void add_bench(CLI::App& app) {
     add_count("--pulses", given->pulses,
               "Pulses in the array (default: 16 million samples in all)");
     add_count("--bank", given->bank, "References in a bank");
-    add_count("--channels", given->options.channels, "Phase-coherent channels");
-    add_count("--presum", given->options.presum, "Pulses summed into each output pulse");
-    command->add_option("--format", given->input_format,
-                        "cf32 (default), ci16, ci8, cu8, rf32 or ri16");
-    command->add_option("--output", given->output, "complex (default), magnitude, power or db");
     command->add_option("--sample-rate", given->sample_rate, "Your radio's rate, to compare with")
         ->transform(positive(Unit::hertz));
-    command->add_option("--max-latency", given->options.max_latency, "The block's max_latency")
-        ->transform(quantity(Unit::seconds));
-    command->add_flag("--resident", given->options.resident, "Keep a kernel waiting on the GPU");
-    add_compression_options(*command, given->options);
-    // A time that the CPU made up for a failed GPU would mean nothing.
-    command->remove_option(command->get_option("--on-fault"));
+    given->chosen.add_to(*command, in_bench);
     command->add_flag("--json", given->json, "Print the rates as JSON");
     command->callback([given] { run_bench(*given); });
 }

@@ -3,9 +3,8 @@
 #include "interrupt.h"
 #include "units.h"
 
-#include "core/choice.h"
-
 #include <pulsecomp/analytic.h>
+#include <pulsecomp/calibration.h>
 #include <pulsecomp/waveform.h>
 
 #include <fmt/format.h>
@@ -15,6 +14,61 @@
 #include <stdexcept>
 
 namespace pulsecomp::cli {
+namespace {
+
+/// Reads "2,8" or "2:8". For cells, one number stands for both.
+CountPair parse_count_pair(const OptionRow& row, std::string_view text) {
+    const std::size_t separator = text.find_first_of(",:");
+    if (separator == std::string_view::npos && row.storage.kind == OptionKind::gate) {
+        throw std::invalid_argument(
+            fmt::format("{} is '{}', but must be START:STOP", row.flag.name, text));
+    }
+    const auto count = [](std::string_view number) {
+        return static_cast<std::size_t>(parse_quantity(number, Unit::count));
+    };
+    return {count(text.substr(0, separator)), count(text.substr(separator + 1))};
+}
+
+/// Adds the flag of one row of the table, which sets its member of `chosen`.
+void add_table_flag(CLI::App& command, const OptionRow& row, TableArguments& chosen) {
+    const auto set = [row, &options = chosen.options](const OptionValue& value) {
+        row.storage.set(value);
+        if (options.method == Method::cufft && options.device.kind == Device::Kind::cpu) {
+            throw CLI::ValidationError("--method cufft does not apply to --device cpu");
+        }
+    };
+    const auto set_pair = [row, set](const std::string& text) { set(parse_count_pair(row, text)); };
+    const std::string name = row.flag.name;
+    const std::string help = row.flag.help;
+    const auto add_text = [&](const std::function<void(const std::string&)>& take) {
+        return command.add_option_function<std::string>(name, take, help);
+    };
+    const auto add_count = [&] {
+        return command.add_option_function<std::size_t>(name, set, help);
+    };
+    const auto add_number = [&] { return command.add_option_function<double>(name, set, help); };
+
+    switch (row.storage.kind) {
+    case OptionKind::name:
+    case OptionKind::window: add_text(set)->type_name(row.flag.placeholder); break;
+    case OptionKind::flag:
+        command.add_flag_callback(name, std::bind_front(set, row.storage.flagged), help);
+        break;
+    case OptionKind::count: add_count()->transform(quantity(Unit::count)); break;
+    case OptionKind::positive_count: add_count()->transform(positive(Unit::count)); break;
+    case OptionKind::number: add_number(); break;
+    case OptionKind::seconds: add_number()->transform(quantity(Unit::seconds)); break;
+    case OptionKind::hertz: add_number()->transform(positive(Unit::hertz)); break;
+    case OptionKind::speed: add_number()->transform(positive(Unit::speed)); break;
+    case OptionKind::gate: add_text(set_pair)->type_name("START:STOP"); break;
+    case OptionKind::cells: add_text(set_pair)->type_name("DOPPLER,RANGE"); break;
+    case OptionKind::calibration: // The file is read once the recording's sample rate is known.
+        command.add_option(name, chosen.calibration_file, help)->type_name("FILE");
+        break;
+    }
+}
+
+} // namespace
 
 void InputArguments::add_to(CLI::App& command) {
     command
@@ -106,14 +160,19 @@ void PulseArguments::add_to(CLI::App& command) {
         .add_option("--pri", timing.pri,
                     "From one pulse to the next; by default the length of a recorded pulse")
         ->transform(positive(Unit::seconds));
-    add_parsed(
-        command, "--sync", "HOW", timing.by_clock,
-        [this](const std::string& text) {
-            sync_given = true;
-            return parse_choice<bool>("--sync", text, {{"time", true}, {"count", false}});
-        },
-        "Find pulses by the recording's clock, if it has one (time, the default), or from its "
-        "first sample (count)");
+    const auto choose_sync = [this](const std::string& text) {
+        if (text != "time" && text != "count") {
+            throw std::invalid_argument(
+                fmt::format("unknown --sync '{}'; choose from time, count", text));
+        }
+        sync_given = true;
+        timing.by_clock = text == "time";
+    };
+    command
+        .add_option_function<std::string>("--sync", choose_sync,
+                                          "Find pulses by the recording's clock, if it has one "
+                                          "(time, the default), or from its first sample (count)")
+        ->type_name("HOW");
     command.add_option("--epoch", timing.epoch, "The radio time of pulse 0; 0 by default")
         ->transform(quantity(Unit::seconds));
 }
@@ -144,8 +203,8 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
             "--epoch does not apply to receive windows, which are already "
             "whole pulses; if the recording is continuous, give --pri without --samples-per-pulse");
     }
-    const CaptureTime began = info.captures[0].time.value_or(CaptureTime());
-    if (timing.by_clock && (began.seconds > 0 || began.fraction > 0) &&
+    const auto& began = info.captures[0].time;
+    if (timing.by_clock && began && (began->seconds > 0 || began->fraction > 0) &&
         std::ranges::none_of(info.captures, &Capture::lost)) {
         warn(fmt::format("{} is taken for receive windows, though its clock shows no pauses; if "
                          "it is continuous, give --pri without --samples-per-pulse",
@@ -154,34 +213,19 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
     return {samples, timing.start_delay};
 }
 
-void add_compression_options(CLI::App& command, Options& options) {
-    add_parsed(command, "--window", "NAME", options.window, Window::parse,
-               "none (default), hamming, hann, blackman, kaiser:6, taylor:4,35 or chebyshev:60");
-    add_parsed(command, "--normalize", "HOW", options.normalize, parse_normalize,
-               "peak (default), noise or none");
-    add_parsed(command, "--device", "NAME", options.device, Device::parse,
-               "auto (default), cpu, cuda or cuda:N");
-    // CLI11 reads options in the order of their declaration, so the device is known here.
-    const auto parse_gpu_method = [&options](const std::string& text) {
-        const Method method = parse_method(text);
-        if (method != Method::automatic && options.device.kind == Device::Kind::cpu) {
-            throw CLI::ValidationError(
-                fmt::format("--method {} does not apply to --device cpu", text));
+void TableArguments::add_to(CLI::App& command, Subcommand subcommand) {
+    for (const OptionRow& row : option_table(options, doppler)) {
+        if ((row.flag.subcommands & subcommand) != 0) {
+            add_table_flag(command, row, *this);
         }
-        return method;
-    };
-    add_parsed(command, "--method", "NAME", options.method, parse_gpu_method,
-               "On a GPU: auto (default) or cufft");
-    add_parsed(command, "--on-fault", "ACTION", options.on_fault, parse_on_fault,
-               "When the GPU fails: cpu (default) carries on there, stop ends with an error");
-    command.add_option("--threads", options.threads, "CPU threads; by default one for each core")
-        ->transform(quantity(Unit::count));
+    }
 }
 
-void add_wave_speed(CLI::App& command, double& wave_speed) {
-    wave_speed = 299'792'458;
-    command.add_option("--wave-speed", wave_speed, "For ranges; by default the speed of light")
-        ->transform(positive(Unit::speed));
+void TableArguments::load_calibration(std::optional<double> sample_rate, Overwrite& overwrite) {
+    if (!calibration_file.empty()) {
+        options.calibration = read_calibration(calibration_file, {sample_rate}).channels;
+        overwrite.inputs.emplace_back(calibration_file);
+    }
 }
 
 void add_force(CLI::App& command, bool& force) {

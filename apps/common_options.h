@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pulsecomp/filter.h>
-#include <pulsecomp/options.h>
+#include <pulsecomp/option_table.h>
 #include <pulsecomp/output_file.h>
 #include <pulsecomp/recording.h>
 
@@ -13,16 +13,6 @@
 
 /// Options that several subcommands share. What add_to() binds must outlive the command.
 namespace pulsecomp::cli {
-
-/// Adds an option whose text `parse` turns into `value`.
-template <class T, class Parse>
-CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& placeholder,
-                        T& value, Parse parse, const std::string& description) {
-    return command
-        .add_option_function<std::string>(
-            name, [&value, parse](const std::string& text) { value = parse(text); }, description)
-        ->type_name(placeholder);
-}
 
 /// IN, --format, --sample-rate, --override-rate, --channels and --no-verify.
 struct InputArguments {
@@ -67,11 +57,17 @@ struct PulseArguments {
     Pulses find(RecordingReader& reader) const;
 };
 
-/// --window, --normalize, --device, --method, --threads and --on-fault.
-void add_compression_options(CLI::App& command, Options& options);
+/// The flags of option_table().
+struct TableArguments {
+    Options options;
+    DopplerOptions doppler;
+    std::string calibration_file;
 
-/// --wave-speed. It starts as the speed of light.
-void add_wave_speed(CLI::App& command, double& wave_speed);
+    /// Adds the flags that the table gives to `subcommand`.
+    void add_to(CLI::App& command, Subcommand subcommand);
+    /// Reads any --calibration into `options`, and keeps the job's outputs from replacing its file.
+    void load_calibration(std::optional<double> sample_rate, Overwrite& overwrite);
+};
 
 void add_force(CLI::App& command, bool& force);
 

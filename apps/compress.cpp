@@ -3,12 +3,10 @@
 #include "progress.h"
 #include "range_plot.h"
 #include "suitability.h"
-#include "units.h"
 
 #include "io/sigmf.h"
 #include "jobs/recording_job.h"
 
-#include <pulsecomp/calibration.h>
 #include <pulsecomp/recording_writer.h>
 
 #include <fmt/format.h>
@@ -19,17 +17,6 @@
 
 namespace pulsecomp::cli {
 namespace {
-
-Gate parse_gate_argument(const std::string& text) {
-    const std::size_t colon = text.find_first_of(":,");
-    if (colon == std::string::npos) {
-        throw std::invalid_argument(fmt::format("--gate is '{}', but must be START:STOP", text));
-    }
-    const auto bin = [](const std::string& number) {
-        return static_cast<std::size_t>(parse_quantity(number, Unit::count));
-    };
-    return {bin(text.substr(0, colon)), bin(text.substr(colon + 1))};
-}
 
 class CompressCommand {
 public:
@@ -42,20 +29,7 @@ public:
             ->required();
         reference_.add_to(command);
         framing_.add_to(command);
-        command.add_option("--output", form_, "Values: complex (default), magnitude, power or db")
-            ->type_name("FORM");
-        add_parsed(command, "--gate", "START:STOP", options_.gate, parse_gate_argument,
-                   "Keep these bins of each pulse or of the stream, without STOP");
-        command.add_option("--presum", options_.presum, "Sum this many pulses coherently")
-            ->transform(positive(Unit::count));
-        command.add_option("--calibration", calibration_, "From pulsecomp calibrate or gr-plasma")
-            ->type_name("FILE");
-        add_compression_options(command, options_);
-        command
-            .add_option("--start-delay", framing_.timing.start_delay,
-                        "For ranges: from transmission to the first sample of a pulse")
-            ->transform(quantity(Unit::seconds));
-        add_wave_speed(command, wave_speed_);
+        chosen_.add_to(command, in_compress);
         command.add_option("--plot", plot_, "Also draw power against range: .png, .svg or .pdf")
             ->type_name("FILE");
         command.add_flag("--checksum", checksum_, "Store a SHA-512 in SigMF output");
@@ -69,7 +43,6 @@ public:
             throw std::invalid_argument(
                 "standard output is a terminal; give -o a file, or pipe it");
         }
-        options_.output = parse_output(form_);
         if (!io::names_sigmf_pair(out_)) {
             refuse_options(command_, {"--checksum"}, "this output; end -o in .sigmf-meta");
         }
@@ -78,23 +51,21 @@ public:
         const Filter reference = reference_.load(info.sample_rate, input_.options.verify);
         check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
-        if (!calibration_.empty()) {
-            options_.calibration = read_calibration(calibration_, {info.sample_rate}).channels;
-            overwrite.inputs.emplace_back(calibration_);
-        }
+        chosen_.load_calibration(info.sample_rate, overwrite);
+        framing_.timing.start_delay = chosen_.doppler.t0;
         const PulseArguments::Pulses pulses = framing_.find(reader);
         start_delay_ = pulses.t0;
         refuse_unused_range_options(info);
-        io::RecordingJob job(reader, reference, options_, pulses.samples);
+        io::RecordingJob job(reader, reference, chosen_.options, pulses.samples);
 
-        RecordingWriter writer(out_, {options_.output == Output::complex, job.output_channels(),
-                                      info.sample_rate, job.bins(), checksum_, overwrite,
-                                      job.expected_output()});
+        RecordingWriter writer(out_, {chosen_.options.output == Output::complex,
+                                      job.output_channels(), info.sample_rate, job.bins(),
+                                      checksum_, overwrite, job.expected_output()});
         std::optional<PlotFile> plot_file;
         std::optional<RangePlot> plot;
         if (!plot_.empty()) {
             plot_file.emplace(plot_, overwrite);
-            plot.emplace(options_.output, job.output_channels(), job.bins());
+            plot.emplace(chosen_.options.output, job.output_channels(), job.bins());
         }
         compress_all(job, info, writer, plot);
 
@@ -141,7 +112,7 @@ private:
             throw std::invalid_argument(fmt::format(
                 "{} has {} samples{}, too few for one output pulse; check --samples-per-pulse{}",
                 info.name, job.samples_read(), info.continuous ? " from its first pulse on" : "",
-                options_.presum > 1 ? " and --presum" : ""));
+                chosen_.options.presum > 1 ? " and --presum" : ""));
         }
         if (job.samples_read() == 0) {
             throw std::invalid_argument(
@@ -155,13 +126,16 @@ private:
         }
     }
 
-    double first_bin() const { return static_cast<double>(options_.gate.value_or(Gate()).start); }
+    double first_bin() const {
+        return static_cast<double>(chosen_.options.gate.value_or(Gate()).start);
+    }
 
     double t0(double sample_rate) const { return start_delay_ + first_bin() / sample_rate; }
 
     RangeAxis range_axis(const RecordingInfo& info) const {
         if (const auto rate = info.sample_rate) {
-            return {wave_speed_ / 2 * t0(*rate), wave_speed_ / 2 / *rate, true};
+            const double speed = chosen_.doppler.wave_speed;
+            return {speed / 2 * t0(*rate), speed / 2 / *rate, true};
         }
         return {first_bin(), 1, false};
     }
@@ -172,10 +146,10 @@ private:
 
     std::string describe(const io::RecordingJob& job, const RecordingInfo& info,
                          const Filter& reference) const {
-        io::ExtensionFields fields = {{"output", form_},
+        io::ExtensionFields fields = {{"output", typed("--output", "complex")},
                                       {"normalize", typed("--normalize", "peak")},
                                       {"window", typed("--window", "none")},
-                                      {"presum", std::uint64_t{options_.presum}},
+                                      {"presum", std::uint64_t{chosen_.options.presum}},
                                       {"bank", std::uint64_t{reference.bank}},
                                       {"waveform_length", std::uint64_t{reference.length()}},
                                       {"first_bin", static_cast<std::uint64_t>(first_bin())}};
@@ -188,15 +162,16 @@ private:
             const std::string name = std::filesystem::path(reference_.path).filename().string();
             fields.insert({{"waveform", "file"}, {"waveform_file", name}});
         }
-        if (!calibration_.empty()) {
-            fields["calibration_file"] = std::filesystem::path(calibration_).filename().string();
+        if (!chosen_.calibration_file.empty()) {
+            fields["calibration_file"] =
+                std::filesystem::path(chosen_.calibration_file).filename().string();
         }
         if (job.bins()) {
             fields["samples_per_pulse"] = std::uint64_t{*job.bins()};
         }
         if (const RangeAxis axis = range_axis(info); axis.metres) {
             fields.insert({{"t0", t0(*info.sample_rate)},
-                           {"wave_speed", wave_speed_},
+                           {"wave_speed", chosen_.doppler.wave_speed},
                            {"range_start", axis.start},
                            {"range_step", axis.step}});
         }
@@ -224,14 +199,11 @@ private:
     const CLI::App& command_;
     InputArguments input_;
     ReferenceArguments reference_;
-    Options options_;
+    TableArguments chosen_;
     std::string out_;
-    std::string form_ = "complex";
-    std::string calibration_;
     std::string plot_;
     PulseArguments framing_;
     double start_delay_ = 0;
-    double wave_speed_ = 0;
     bool checksum_ = false;
     bool force_ = false;
     bool quiet_ = false;

@@ -9,8 +9,6 @@
 #include "io/output_name.h"
 #include "jobs/detection_job.h"
 
-#include <pulsecomp/calibration.h>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -81,16 +79,6 @@ private:
     bool begun_ = false;
 };
 
-/// Reads "2,8" or "2:8". One number stands for both.
-template <class Pair>
-Pair parse_pair(std::string_view text) {
-    const std::size_t comma = text.find_first_of(",:");
-    const auto count = [](std::string_view number) {
-        return static_cast<std::size_t>(parse_quantity(number, Unit::count));
-    };
-    return {count(text.substr(0, comma)), count(text.substr(comma + 1))};
-}
-
 class DetectCommand {
 public:
     explicit DetectCommand(CLI::App& command) {
@@ -101,22 +89,10 @@ public:
             ->type_name("FILE");
         command.add_flag("--json", json_, "Write JSON Lines, whatever the output's name");
         reference_.add_to(command);
-        add_pulse_options(command);
-        add_cfar_options(command);
-        add_parsed(command, "--gate", "START:STOP", options_.gate, parse_pair<Gate>,
-                   "Search only these bins of each pulse, without STOP");
-        command.add_option("--calibration", calibration_, "From pulsecomp calibrate or gr-plasma")
-            ->type_name("FILE");
-        add_compression_options(command, options_);
-        command
-            .add_option("--carrier", doppler_.carrier,
-                        "For velocities; by default the recording's frequency")
-            ->transform(positive(Unit::hertz));
-        command
-            .add_option("--start-delay", framing_.timing.start_delay,
-                        "For ranges: from transmission to the first sample of a pulse")
-            ->transform(quantity(Unit::seconds));
-        add_wave_speed(command, doppler_.wave_speed);
+        framing_.add_to(command);
+        command.add_option("--pulses", pulses_, "Pulses in each interval; 64 by default")
+            ->transform(positive(Unit::count));
+        chosen_.add_to(command, in_detect);
         command.add_option("--plot", plot_, "Also draw the range-Doppler map: .png, .svg or .pdf")
             ->type_name("FILE");
         add_force(command, force_);
@@ -133,10 +109,8 @@ public:
         const Filter reference = reference_.load(rate, input_.options.verify);
         check_suitability(input_, info, reference_, reference, framing_);
         Overwrite overwrite = sparing_inputs(force_, info, reference_);
-        if (!calibration_.empty()) {
-            options_.calibration = read_calibration(calibration_, {rate}).channels;
-            overwrite.inputs.emplace_back(calibration_);
-        }
+        chosen_.load_calibration(rate, overwrite);
+        framing_.timing.start_delay = chosen_.doppler.t0;
         const auto [samples, t0] = framing_.find(reader);
         if (!samples) {
             throw std::invalid_argument(
@@ -144,7 +118,7 @@ public:
                             "--samples-per-pulse too if it holds only receive windows",
                             info.name));
         }
-        doppler_.t0 = t0;
+        chosen_.doppler.t0 = t0;
         DetectionTable table(out_, wants_json(), overwrite);
         std::optional<PlotFile> plot_file;
         if (!plot_.empty()) {
@@ -152,7 +126,7 @@ public:
         }
         io::DetectionJob job(reader, reference, *samples, pulses_, rate,
                              framing_.timing.pri.value_or(static_cast<double>(*samples) / rate),
-                             doppler_, options_);
+                             chosen_.doppler, chosen_.options);
 
         std::optional<MapPlot> plot;
         if (plot_file) {
@@ -172,41 +146,6 @@ public:
     }
 
 private:
-    void add_pulse_options(CLI::App& command) {
-        framing_.add_to(command);
-        command.add_option("--pulses", pulses_, "Pulses in each interval; 64 by default")
-            ->transform(positive(Unit::count));
-        command.add_option("--overlap", doppler_.overlap, "Pulses that intervals share")
-            ->transform(quantity(Unit::count));
-        add_parsed(command, "--doppler-window", "NAME", doppler_.doppler_window, Window::parse,
-                   "As --window, but across the pulses; hann by default");
-        add_parsed(command, "--mti", "NAME", doppler_.mti, parse_mti,
-                   "Cancel still clutter: none (default), two_pulse or three_pulse");
-        command.add_flag_callback(
-            "--separate-channels", [this] { doppler_.sum_channels = false; },
-            "Search each channel by itself, not the sum of their powers");
-    }
-
-    void add_cfar_options(CLI::App& command) {
-        command.add_option("--pfa", doppler_.cfar.pfa,
-                           "False-alarm probability for each cell; 1e-6 by default");
-        add_parsed(command, "--cfar", "NAME", doppler_.cfar.method, parse_cfar_method,
-                   "The noise estimate: ca (default), go, so or os");
-        command.add_option("--rank", doppler_.cfar.rank,
-                           "For os: its rank as a share of the training cells; 0.75 by default");
-        add_parsed(command, "--guard", "DOPPLER,RANGE", doppler_.guard, parse_pair<Cells>,
-                   "Guard cells on each side; by default 2 cells and 2 resolution cells");
-        add_parsed(command, "--train", "DOPPLER,RANGE", doppler_.train, parse_pair<Cells>,
-                   "Training cells on each side; by default 4 cells and 8 resolution cells");
-        command.add_flag_callback(
-            "--no-group", [this] { doppler_.cfar.group = false; },
-            "Report every cell over the threshold, not one detection for each peak");
-        command
-            .add_option("--max-detections", doppler_.max_detections,
-                        "For each map; 1024 by default. The strongest are kept")
-            ->transform(positive(Unit::count));
-    }
-
     bool wants_json() const {
         const std::string extension = io::extension_of(out_);
         if (extension == ".json" && !json_) {
@@ -255,10 +194,8 @@ private:
 
     InputArguments input_;
     ReferenceArguments reference_;
-    Options options_;
-    DopplerOptions doppler_;
+    TableArguments chosen_;
     std::string out_ = "-";
-    std::string calibration_;
     std::string plot_;
     PulseArguments framing_;
     std::size_t pulses_ = 64;

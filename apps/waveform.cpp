@@ -40,7 +40,7 @@ struct WaveformArguments {
     MismatchedOptions design;
 
     std::optional<double> pri;
-    double wave_speed = 0;
+    TableArguments chosen;
     std::string output;
     std::string filter_output;
     std::string plot;
@@ -313,7 +313,7 @@ void run_waveform(const CLI::App& command, const WaveformArguments& arguments) {
                         {},
                         {},
                         rate,
-                        arguments.wave_speed / 2 / rate};
+                        arguments.chosen.doppler.wave_speed / 2 / rate};
     study.pulses = transmitted(study.filter);
     if (study.pulses.cycle == 1) {
         refuse_options(command, {"--pri"}, "a single pulse; it spaces those of a cycle");
@@ -406,7 +406,7 @@ void add_waveform(CLI::App& app) {
     command->add_option("--pri", a->pri, "A cycle's pulse interval, for the ambiguity function")
         ->transform(positive(Unit::seconds))
         ->needs("--plot");
-    add_wave_speed(*command, a->wave_speed);
+    a->chosen.add_to(*command, in_waveform);
     command->add_flag("--json", a->json, "Report as JSON");
     add_force(*command, a->force);
     command->callback([command, a] { run_waveform(*command, *a); });

@@ -52,6 +52,7 @@ struct ChannelResponse {
     std::complex<double> gain = 1;
 };
 
+/// Each member has a row in option_table(), which gives it to Python and the command line.
 struct Options {
     Window window;
     Normalize normalize = Normalize::peak;

@@ -17,8 +17,8 @@
 // buffer protocol instead, so that one build suits every NumPy. This keeps that header out.
 #pragma GCC poison array_t
 
-/// Conversions that the extension modules share. Filter and Options are registered by
-/// pulsecomp._compress, which a module that passes them must import first.
+/// Conversions that the extension modules share. Filter, Options and DopplerOptions are
+/// registered by pulsecomp._compress, which a module that passes them must import first.
 namespace pulsecomp::python {
 
 namespace py = pybind11;

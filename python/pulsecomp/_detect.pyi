@@ -1,17 +1,13 @@
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._compress import Filter, Options
+from ._compress import DopplerOptions, Filter, Options
 from ._options import Stats
 
 _Pair = tuple[int, int]
 _Axes = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64] | None]
-
-class DopplerOptions:
-    def __init__(self, **options: Any) -> None: ...
 
 class Cfar:
     def __init__(

@@ -1,9 +1,12 @@
-"""Checks the keyword arguments that functions and blocks share, and hands them to the engine."""
+"""Checks the keyword arguments that functions and blocks share, and hands them to the engine.
+
+The options are declared in lib/core/option_table.cpp. The TypedDicts repeat them for type checkers.
+"""
 
 import math
 import numbers
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -14,6 +17,16 @@ from ._arrays import to_host
 from ._compress import Filter
 
 Reference = Filter | ArrayLike
+
+
+def keywords(*groups: str) -> dict[str, str]:
+    """Return the keyword of each option in these groups of the table, with its kind of value."""
+    return {name: kind for name, (group, kind) in _compress.option_table.items() if group in groups}
+
+
+DEVICE_KEYWORDS = keywords("device")
+ARRAY_KEYWORDS = keywords("device", "compression")
+BLOCK_KEYWORDS = keywords("device", "compression", "channels", "stream")
 
 
 class Options(TypedDict, total=False):
@@ -75,6 +88,23 @@ def count(name: str, value: float) -> int:
     return round(value)
 
 
+def cells(name: str, value: Any, axes: int = 2) -> tuple[int, int]:
+    """Return `value` as (doppler, range). One number stands for each of the map's `axes`."""
+    if np.shape(value) == (2,):
+        return count(name, value[0]), count(name, value[1])
+    if np.shape(value) not in ((), (1,)):
+        raise ValueError(f"{name} must be a number of cells or (doppler, range), not {value!r}")
+    each = count(name, np.asarray(value).item())
+    return (each if axes == 2 else 0), each
+
+
+def number(name: str, value: Any) -> float:
+    """Return `value`, which must be a real number."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
 def as_filter(reference: Reference) -> Filter:
     """Return `reference` as a Filter. It may be on a GPU."""
     if isinstance(reference, Filter):
@@ -102,50 +132,72 @@ def unmasked(name: str, value: ArrayLike) -> ArrayLike:
     return value
 
 
-def _window(value: Any) -> Any:
+def _name(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {value!r}")
+    return value
+
+
+def _window(name: str, value: Any) -> str | NDArray[np.float64]:
     if isinstance(value, str):
         return value
     weights = to_host(value)
     if weights.ndim == 0 or weights.dtype.kind not in "biuf":
-        raise ValueError("window must be a name such as 'taylor:4,35', or an array of real weights")
-    return as_vector("window", weights).astype(np.float64)
+        raise ValueError(
+            f"{name} must be a name such as 'taylor:4,35', or an array of real weights"
+        )
+    return as_vector(name, weights).astype(np.float64)
 
 
-def _checked(name: str, value: Any) -> Any:
-    if name == "window":
-        return _window(value)
-    if name == "calibration":
-        from . import calibration  # it imports this module
-
-        return calibration.responses(value)
-    if name == "gate":
-        if np.shape(value) != (2,):
-            raise ValueError(f"gate must be a pair of bins (start, stop), not {value!r}")
-        return tuple(count("gate", bin_) for bin_ in value)
-    if name in ("presum", "threads", "channels"):
-        return count(name, value)
-    if name == "resident":
-        if value not in (False, True):
-            raise TypeError(f"resident must be True or False, not {value!r}")
-        return bool(value)
-    numeric = name in ("deadline", "max_latency")
-    if not isinstance(value, numbers.Real if numeric else str):
-        raise TypeError(f"{name} must be a {'number' if numeric else 'string'}, not {value!r}")
-    return value
+def _flag(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
-def checked_options(options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
-    """Return `options` as plain values for `_compress.Options`. None stands for the default."""
-    for name in options:
-        if name not in known.__annotations__:
-            choices = ", ".join(known.__annotations__)
-            raise TypeError(f"unknown option {name!r}; choose from {choices}")
-    return {name: _checked(name, value) for name, value in options.items() if value is not None}
+def _gate(name: str, value: Any) -> tuple[int, int]:
+    if np.shape(value) != (2,):
+        raise ValueError(f"{name} must be a pair of bins (start, stop), not {value!r}")
+    return cells(name, value)
 
 
-def engine_options(options: Mapping[str, Any], known: type = Options) -> _compress.Options:
+def _calibration(_: str, value: Any) -> list[tuple[float, complex]]:
+    from . import calibration  # It imports this module.
+
+    return calibration.responses(value)
+
+
+# For each kind of value, a function of the keyword and the value. The engine checks the range.
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "name": _name,
+    "window": _window,
+    "flag": _flag,
+    **dict.fromkeys(("count", "positive_count"), count),
+    **dict.fromkeys(("number", "seconds", "hertz", "speed"), number),
+    "gate": _gate,
+    "cells": cells,
+    "calibration": _calibration,
+}
+
+
+def checked_options(
+    options: Mapping[str, Any], known: Mapping[str, str] = ARRAY_KEYWORDS
+) -> dict[str, Any]:
+    """Return `options` as plain values for `_compress.Settings`. None stands for the default."""
+    checked = {}
+    for name, value in options.items():
+        if name not in known:
+            raise TypeError(f"unknown option {name!r}; choose from {', '.join(known)}")
+        if value is not None:
+            checked[name] = _CHECKS[known[name]](name, value)
+    return checked
+
+
+def engine_options(
+    options: Mapping[str, Any], known: Mapping[str, str] = ARRAY_KEYWORDS
+) -> _compress.Options:
     """Return `options` as the engine's own struct."""
-    return _compress.Options(**checked_options(options, known))
+    return _compress.Settings(checked_options(options, known)).options
 
 
 def calibrated_channels(checked: Mapping[str, Any], shape: tuple[int, ...]) -> int:

@@ -123,8 +123,8 @@ class Compressor:
 
     def _engine(self, input_format: str) -> _compress.Engine:
         if input_format not in self._engines:
-            options = _compress.Options(**{**self._options, "input_format": input_format})
-            self._engines[input_format] = _compress.Engine(self._filter, options)
+            settings = _compress.Settings({**self._options, "input_format": input_format})
+            self._engines[input_format] = _compress.Engine(self._filter, settings.options)
         return self._engines[input_format]
 
     def _prepare(self, input_format: str, shape: tuple[int, ...]) -> _Call:

@@ -14,24 +14,26 @@ from numpy.typing import ArrayLike, NDArray
 from . import _compress, _detect
 from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, to_host
 from ._doppler_options import (
+    CHAIN_KEYWORDS,
     Cells,
     CfarMethod,
     ChainOptions,
     Mti,
-    cells,
     chain_arguments,
-    number,
+    chain_options,
     refuse_output,
-    split_options,
 )
 from ._options import (
+    DEVICE_KEYWORDS,
     Options,
     Reference,
     Stats,
     as_filter,
     calibrated_channels,
+    cells,
     checked_options,
     count,
+    number,
     warn_of_failover,
 )
 
@@ -162,7 +164,7 @@ class PulseDoppler:
         **options: Unpack[ChainOptions],
     ) -> None:
         self._arguments = chain_arguments(reference, samples_per_pulse, pulses, sample_rate, pri)
-        self._doppler, self._options = split_options(options, sample_rate)
+        self._options = chain_options(options, sample_rate)
         self._engines: dict[str, _detect.Chain] = {}
         self._latest = self._engine(self._options.get("input_format", "cf32"))
 
@@ -185,8 +187,8 @@ class PulseDoppler:
 
         engine = self._latest = self._engine(input_format)
         power = None
-        if maps or not self._doppler.get("detect", True):
-            apart = not self._doppler.get("sum_channels", True)
+        if maps or not self._options.get("detect", True):
+            apart = not self._options.get("sum_channels", True)
             power = library.empty(x, engine.shape(shape[-2])[0 if apart else 1 :], "float32")
         out = 0 if power is None else _address(library, power)
         with _warning_of_faults(engine):
@@ -196,7 +198,7 @@ class PulseDoppler:
         targets = found.view(_TARGET)
         if mask is not np.ma.nomask and lost:
             masked = np.reshape(mask, (channels, shape[-2], -1)).any(axis=(0, 2))
-            step = least - self._doppler.get("overlap", 0)
+            step = least - self._options.get("overlap", 0)
             lost = [
                 min(least, known + int(masked[interval * step :][:least].sum()))
                 for interval, known in enumerate(lost)
@@ -226,23 +228,20 @@ class PulseDoppler:
         return self._latest.stats()
 
     def __reduce__(self) -> tuple[Callable[..., "PulseDoppler"], tuple[Any, ...]]:
-        return functools.partial(PulseDoppler, **self._doppler, **self._options), self._arguments
+        return functools.partial(PulseDoppler, **self._options), self._arguments
 
     def _engine(self, input_format: str) -> _detect.Chain:
         if input_format not in self._engines:
             options = {**self._options, "input_format": input_format}
-            self._engines[input_format] = _chain(self._arguments, self._doppler, options)
+            self._engines[input_format] = _chain(self._arguments, options)
         return self._engines[input_format]
 
 
 def _chain(
-    arguments: tuple[_compress.Filter, int, int, float, float],
-    doppler: dict[str, Any],
-    options: dict[str, Any],
+    arguments: tuple[_compress.Filter, int, int, float, float], options: dict[str, Any]
 ) -> _detect.Chain:
-    return _detect.Chain(
-        *arguments, _detect.DopplerOptions(**doppler), _compress.Options(**options)
-    )
+    settings = _compress.Settings(options)
+    return _detect.Chain(*arguments, settings.doppler, settings.options)
 
 
 @functools.lru_cache(maxsize=4)
@@ -265,9 +264,9 @@ def range_doppler(
     `presum` and `resident`. A CuPy array or CUDA tensor gives one of its own kind, on its current
     stream.
     """
-    doppler, _ = split_options({"doppler_window": doppler_window, "mti": mti})
     refuse_output(options)
     checked = checked_options(options)
+    checked |= checked_options({"doppler_window": doppler_window, "mti": mti}, CHAIN_KEYWORDS)
     library, x = adopted(x)
     x, input_format, shape = as_samples(library, x, checked.get("input_format"))
     if len(shape) < 2:
@@ -275,9 +274,8 @@ def range_doppler(
     channels = calibrated_channels(checked, shape)
     taps = as_filter(reference)
     pulses, samples = shape[-2:]
-    doppler.update(detect=False, sum_channels=False)
-    checked.update(input_format=input_format, channels=channels)
-    engine = _recent_chain(pickle.dumps(((taps, samples, pulses, 1.0, 1.0), doppler, checked)))
+    checked.update(detect=False, sum_channels=False, input_format=input_format, channels=channels)
+    engine = _recent_chain(pickle.dumps(((taps, samples, pulses, 1.0, 1.0), checked)))
 
     bins = engine.shape(pulses)[-1]
     power = library.empty(x, (*shape[:-1], bins), "float32")
@@ -298,7 +296,7 @@ def range_doppler(
 
 @functools.lru_cache(maxsize=4)
 def _recent_cfar(arguments: tuple[Any, ...], options: tuple[tuple[str, Any], ...]) -> _detect.Cfar:
-    every: tuple[Any, ...] = (*arguments, _compress.Options(**dict(options)))
+    every: tuple[Any, ...] = (*arguments, _compress.Settings(dict(options)).options)
     return _detect.Cfar(*every)
 
 
@@ -366,7 +364,7 @@ def cfar(
         count("looks", looks),
         *_correlations(correlation),
     )
-    checked = checked_options(options, DeviceOptions)
+    checked = checked_options(options, DEVICE_KEYWORDS)
     if 0 in shape:
         return np.empty(0, _CELL)
     engine = _recent_cfar(arguments, tuple(checked.items()))

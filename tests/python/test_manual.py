@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from gnuradio import pulsecomp as blocks
 from recording_files import command, write_sigmf
 
 import pulsecomp
+from pulsecomp._compress import option_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -166,6 +168,15 @@ def code_words(pages):
     return set(re.findall(r"--[\w-]+|-?\w+", " ".join(spans)))
 
 
+def argument_names(function):
+    """Its named arguments, and the keywords of any `**options: Unpack[...]`."""
+    names = set(inspect.signature(function).parameters) - {"self"}
+    for hint in inspect.get_annotations(function).values():
+        if typing.get_origin(hint) is typing.Unpack:
+            names |= typing.get_args(hint)[0].__annotations__.keys()
+    return names
+
+
 def test_every_public_name_and_argument_is_described():
     public = {
         name: value
@@ -178,7 +189,8 @@ def test_every_public_name_and_argument_is_described():
     for value in public.values():
         function = value.__init__ if inspect.isclass(value) else value
         if inspect.isfunction(function):
-            wanted |= inspect.signature(function).parameters.keys() - {"self"}
+            wanted |= argument_names(function)
+    assert option_table.keys() <= wanted
     missing = wanted - code_words(PAGES)
     assert not missing
 

@@ -8,7 +8,7 @@ PYBIND11_MODULE(_doppler, module) {
     using gr::pulsecomp::pulse_doppler;
 
     py::module_::import("gnuradio.gr");
-    py::module_::import("pulsecomp._detect");
+    py::module_::import("pulsecomp._compress");
 
     py::class_<pulse_doppler, gr::block, gr::basic_block, pulse_doppler::sptr>(module,
                                                                                "pulse_doppler")

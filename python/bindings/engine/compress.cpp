@@ -6,6 +6,7 @@
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>
 #include <pulsecomp/limits.h>
+#include <pulsecomp/option_table.h>
 #include <pulsecomp/waveform.h>
 
 #include <cmath>
@@ -94,46 +95,72 @@ Window window_from(const py::object& window) {
     return {Window::Kind::custom, to_vector(window.cast<DenseArray<double>>())};
 }
 
-Options options_from(const py::object& window, std::string_view normalize,
-                     std::string_view input_format, std::string_view output,
-                     std::optional<std::pair<std::size_t, std::size_t>> gate, std::size_t presum,
-                     const std::vector<std::pair<double, std::complex<double>>>& calibration,
-                     std::string_view device, std::string_view method, std::size_t threads,
-                     bool resident, std::string_view on_fault, double deadline, double max_latency,
-                     std::size_t channels) {
+/// `value` has passed the checks of _options.py for its kind.
+OptionValue option_value(OptionKind kind, py::handle value) {
+    switch (kind) {
+    case OptionKind::name: return value.cast<std::string>();
+    case OptionKind::window:
+        return py::isinstance<py::str>(value)
+                   ? OptionValue(value.cast<std::string>())
+                   : OptionValue(to_vector(value.cast<DenseArray<double>>()));
+    case OptionKind::flag: return value.cast<bool>();
+    case OptionKind::count:
+    case OptionKind::positive_count: return value.cast<std::size_t>();
+    case OptionKind::gate:
+    case OptionKind::cells: return value.cast<CountPair>();
+    case OptionKind::calibration: {
+        std::vector<ChannelResponse> responses;
+        for (const py::handle channel : value) {
+            const auto [delay, gain] = channel.cast<std::pair<double, std::complex<double>>>();
+            responses.push_back({delay, gain});
+        }
+        return responses;
+    }
+    default: return value.cast<double>();
+    }
+}
+
+/// What a set of keyword arguments comes to.
+struct Settings {
     Options options;
-    options.window = window_from(window);
-    options.normalize = parse_normalize(normalize);
-    options.input_format = parse_input_format(input_format);
-    options.output = parse_output(output);
-    if (gate) {
-        options.gate = Gate{gate->first, gate->second};
+    DopplerOptions doppler;
+};
+
+Settings settings_from(const py::dict& checked) {
+    Settings settings;
+    for (const OptionRow& row : option_table(settings.options, settings.doppler)) {
+        if (checked.contains(row.keyword)) {
+            row.storage.set(option_value(row.storage.kind, checked[row.keyword]));
+        }
     }
-    options.presum = presum;
-    for (const auto& [delay, gain] : calibration) {
-        options.calibration.push_back({delay, gain});
+    settings.options.validate();
+    return settings;
+}
+
+/// Each option's keyword, with the names of its group and its kind.
+py::dict describe_options() {
+    // These are in the order of their enumerations.
+    constexpr std::array groups{"device", "compression", "channels", "stream", "maps", "detection"};
+    constexpr std::array kinds{"name",           "window", "flag",    "count",
+                               "positive_count", "number", "seconds", "hertz",
+                               "speed",          "gate",   "cells",   "calibration"};
+    Settings unused;
+    py::dict table;
+    for (const OptionRow& row : option_table(unused.options, unused.doppler)) {
+        table[row.keyword] = py::make_tuple(groups.at(static_cast<std::size_t>(row.group)),
+                                            kinds.at(static_cast<std::size_t>(row.storage.kind)));
     }
-    options.device = Device::parse(device);
-    options.method = parse_method(method);
-    options.threads = threads;
-    options.resident = resident;
-    options.on_fault = parse_on_fault(on_fault);
-    options.deadline = deadline;
-    options.max_latency = max_latency;
-    options.channels = channels;
-    options.validate();
-    return options;
+    return table;
 }
 
 void bind_options(py::module_& module) {
-    const Options defaults;
-    py::class_<Options>(module, "Options")
-        .def(py::init(&options_from), py::kw_only(), "window"_a = "none", "normalize"_a = "peak",
-             "input_format"_a = "cf32", "output"_a = "complex", "gate"_a = py::none(),
-             "presum"_a = defaults.presum, "calibration"_a = py::list(), "device"_a = "auto",
-             "method"_a = "auto", "threads"_a = defaults.threads, "resident"_a = defaults.resident,
-             "on_fault"_a = "cpu", "deadline"_a = defaults.deadline,
-             "max_latency"_a = defaults.max_latency, "channels"_a = defaults.channels);
+    const py::class_<Options> options(module, "Options");
+    const py::class_<DopplerOptions> doppler(module, "DopplerOptions");
+    py::class_<Settings>(module, "Settings")
+        .def(py::init(&settings_from))
+        .def_readonly("options", &Settings::options)
+        .def_readonly("doppler", &Settings::doppler);
+    module.attr("option_table") = describe_options();
 }
 
 using Dimensions = std::array<std::size_t, 3>;

@@ -7,7 +7,6 @@
 namespace pulsecomp::python {
 namespace {
 
-using namespace py::literals;
 using Pair = std::pair<std::size_t, std::size_t>;
 /// A card and a stream on it, or nothing for host memory.
 using Where = std::optional<std::pair<int, std::uintptr_t>>;
@@ -43,40 +42,6 @@ template <class Record>
 py::object bytes_of(const std::vector<Record>& records) {
     return to_array(reinterpret_cast<const std::uint8_t*>(records.data()),
                     records.size() * sizeof(Record));
-}
-
-DopplerOptions doppler_options_from(const py::object& window, std::string_view mti,
-                                    std::size_t overlap, bool sum_channels, bool detect,
-                                    std::optional<Pair> guard, std::optional<Pair> train,
-                                    double pfa, std::string_view cfar, double rank, bool group,
-                                    std::size_t max_detections, double t0,
-                                    std::optional<double> carrier, double wave_speed) {
-    return {py::isinstance<py::str>(window)
-                ? Window::parse(window.cast<std::string>())
-                : Window{Window::Kind::custom, to_vector(window.cast<DenseArray<double>>())},
-            parse_mti(mti),
-            overlap,
-            sum_channels,
-            detect,
-            guard ? std::optional(cells_from(*guard)) : std::nullopt,
-            train ? std::optional(cells_from(*train)) : std::nullopt,
-            {pfa, parse_cfar_method(cfar), rank, group},
-            max_detections,
-            t0,
-            carrier,
-            wave_speed};
-}
-
-void bind_doppler_options(py::module_& module) {
-    const DopplerOptions defaults;
-    py::class_<DopplerOptions>(module, "DopplerOptions")
-        .def(py::init(&doppler_options_from), py::kw_only(), "doppler_window"_a = "hann",
-             "mti"_a = "none", "overlap"_a = defaults.overlap,
-             "sum_channels"_a = defaults.sum_channels, "detect"_a = defaults.detect,
-             "guard"_a = py::none(), "train"_a = py::none(), "pfa"_a = defaults.cfar.pfa,
-             "cfar"_a = "ca", "rank"_a = defaults.cfar.rank, "group"_a = defaults.cfar.group,
-             "max_detections"_a = defaults.max_detections, "t0"_a = defaults.t0,
-             "carrier"_a = py::none(), "wave_speed"_a = defaults.wave_speed);
 }
 
 /// The range of each column, and the Doppler shift and velocity of each row.
@@ -167,7 +132,6 @@ void bind_chain(py::module_& module) {
 
 PYBIND11_MODULE(_detect, module) {
     py::module_::import("pulsecomp._compress");
-    bind_doppler_options(module);
     bind_cfar(module);
     bind_chain(module);
     module.def("axes", [](std::size_t pulses, std::size_t bins, double sample_rate, double pri,

@@ -1,7 +1,6 @@
 from gnuradio import gr
 
-from pulsecomp._compress import Filter, Options
-from pulsecomp._detect import DopplerOptions
+from pulsecomp._compress import DopplerOptions, Filter, Options
 from pulsecomp._options import Stats
 
 class pulse_doppler(gr.basic_block):

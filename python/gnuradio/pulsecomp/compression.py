@@ -2,7 +2,14 @@
 
 from typing import Unpack
 
-from pulsecomp._options import BlockOptions, Reference, as_filter, count, engine_options
+from pulsecomp._options import (
+    BLOCK_KEYWORDS,
+    BlockOptions,
+    Reference,
+    as_filter,
+    count,
+    engine_options,
+)
 
 from . import _compression
 
@@ -23,7 +30,7 @@ class matched_filter(_compression.matched_filter):
     """
 
     def __init__(self, reference: Reference, **options: Unpack[BlockOptions]) -> None:
-        super().__init__(as_filter(reference), engine_options(options, BlockOptions))
+        super().__init__(as_filter(reference), engine_options(options, BLOCK_KEYWORDS))
 
     def set_reference(self, reference: Reference, /) -> None:
         """Change the reference, from any thread, at one sample that is tagged `new_reference`.
@@ -47,7 +54,7 @@ class pulse_compressor(_compression.pulse_compressor):
         super().__init__(
             as_filter(reference),
             count("samples_per_pulse", samples_per_pulse),
-            engine_options(options, BlockOptions),
+            engine_options(options, BLOCK_KEYWORDS),
         )
 
     def set_reference(self, reference: Reference, /) -> None:

@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from pulsecomp import _compress, _detect
-from pulsecomp._doppler_options import ChainOptions, chain_arguments, split_options
+from pulsecomp import _compress
+from pulsecomp._doppler_options import ChainOptions, chain_arguments, chain_options
 from pulsecomp._options import Reference, as_filter
 
 from . import _doppler
@@ -34,8 +34,8 @@ class pulse_doppler(_doppler.pulse_doppler):
         **options: Unpack[ChainOptions],
     ) -> None:
         arguments = chain_arguments(reference, samples_per_pulse, pulses, sample_rate, pri)
-        doppler, others = split_options(options, sample_rate)
-        super().__init__(*arguments, _detect.DopplerOptions(**doppler), _compress.Options(**others))
+        settings = _compress.Settings(chain_options(options, sample_rate))
+        super().__init__(*arguments, settings.doppler, settings.options)
 
     def set_reference(self, reference: Reference, /) -> None:
         """Change the reference, from any thread, at one interval that is tagged `new_reference`.

@@ -1,8 +1,8 @@
 """Compression of pulses that travel as messages."""
 
-from typing import Any
+from typing import Unpack
 
-from pulsecomp._options import Reference, as_filter, count, engine_options
+from pulsecomp._options import Options, Reference, as_filter, count, engine_options
 
 from . import _radio
 
@@ -18,7 +18,10 @@ class pdu_compressor(_radio.PduCompressor):
     """
 
     def __init__(
-        self, reference: Reference | None = None, pulses: float | None = None, **options: Any
+        self,
+        reference: Reference | None = None,
+        pulses: float | None = None,
+        **options: Unpack[Options],
     ) -> None:
         super().__init__(
             None if reference is None else as_filter(reference),
