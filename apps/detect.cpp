@@ -5,79 +5,15 @@
 #include "suitability.h"
 #include "units.h"
 
-#include "io/layout.h"
-#include "io/output_name.h"
 #include "jobs/detection_job.h"
+#include "jobs/detection_table.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <chrono>
-#include <cmath>
 
 namespace pulsecomp::cli {
 namespace {
-
-/// Writes detections as CSV, TSV or JSON Lines, with the same fields in each.
-class DetectionTable {
-public:
-    DetectionTable(const std::string& path, bool json, const Overwrite& overwrite)
-        : file_(path, overwrite), json_(json), separator_(separator_for(path)) {}
-
-    void add(const Interval& interval, const MapReport& report, const MapAxes& axes) {
-        const auto real = [&](double value, int decimals) -> std::string {
-            if (!std::isfinite(value) && (json_ || std::isnan(value))) {
-                return json_ ? "null" : "";
-            }
-            return decimals > 0 ? fmt::format("{:.{}f}", value, decimals)
-                                : fmt::format("{:.8g}", value);
-        };
-        std::string text = json_ || std::exchange(begun_, true)
-                               ? ""
-                               : fmt::format("{}\n", fmt::join(names, separator_));
-        for (const TargetDetection& target : report.targets) {
-            const std::array<std::string, names.size()> values{
-                real(interval.middle(axes.pulses, axes.pri), 7),
-                real(target.range, 0),
-                real(target.velocity, 0),
-                real(target.doppler, 0),
-                real(target.snr_db, 2),
-                real(target.power, 0),
-                real(target.range_bin, 3),
-                real(target.doppler_bin, 3),
-                fmt::to_string(report.interval),
-                fmt::to_string(report.channel),
-                fmt::to_string(interval.lost_with(report.lost_pulses, axes.pulses))};
-            if (!json_) {
-                text += fmt::format("{}\n", fmt::join(values, separator_));
-                continue;
-            }
-            text += R"({"version":1)";
-            for (std::size_t field = 0; field < names.size(); ++field) {
-                text += fmt::format(R"(,"{}":{})", names[field], values[field]);
-            }
-            text += "}\n";
-        }
-        file_.write(text);
-    }
-
-    void commit() { file_.commit(); }
-
-private:
-    static std::string_view separator_for(const std::string& path) {
-        const std::string extension = io::extension_of(path);
-        return extension == ".tsv" || extension == ".txt" ? "\t" : ",";
-    }
-
-    static constexpr std::array names{"time",     "range",   "velocity",   "doppler",
-                                      "snr_db",   "power",   "range_bin",  "doppler_bin",
-                                      "interval", "channel", "lost_pulses"};
-
-    OutputFile file_;
-    bool json_;
-    std::string_view separator_;
-    bool begun_ = false;
-};
 
 class DetectCommand {
 public:
@@ -101,8 +37,7 @@ public:
 
     void run() {
         const auto began = std::chrono::steady_clock::now();
-        io::check_output_name(out_, {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json"},
-                              ".csv, .tsv or .jsonl");
+        io::DetectionTable::check_name(out_, json_);
         RecordingReader reader = input_.open();
         const RecordingInfo& info = reader.info();
         const double rate = require_sample_rate(info.sample_rate, "detection");
@@ -119,7 +54,7 @@ public:
                             info.name));
         }
         chosen_.doppler.t0 = t0;
-        DetectionTable table(out_, wants_json(), overwrite);
+        io::DetectionTable table(out_, json_, overwrite);
         std::optional<PlotFile> plot_file;
         if (!plot_.empty()) {
             plot_file.emplace(plot_, overwrite);
@@ -146,17 +81,7 @@ public:
     }
 
 private:
-    bool wants_json() const {
-        const std::string extension = io::extension_of(out_);
-        if (extension == ".json" && !json_) {
-            throw std::invalid_argument(fmt::format(
-                "{} would hold JSON Lines, not one JSON document; name it .jsonl, or add --json",
-                out_));
-        }
-        return json_ || extension == ".jsonl" || extension == ".ndjson";
-    }
-
-    void search(io::DetectionJob& job, const RecordingInfo& info, DetectionTable& table,
+    void search(io::DetectionJob& job, const RecordingInfo& info, io::DetectionTable& table,
                 std::optional<MapPlot>& plot) {
         std::uint64_t dropped = 0;
         {
@@ -164,7 +89,7 @@ private:
             job.run(
                 plot.has_value(),
                 [&](const Interval& interval, const MapReport& report, std::span<const float> map) {
-                    table.add(interval, report, job.axes());
+                    table.add(interval, job.axes(), report);
                     if (plot) {
                         plot->add(map, report);
                     }

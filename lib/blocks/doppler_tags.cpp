@@ -4,36 +4,8 @@
 #include "blocks/tags.h"
 
 #include <cmath>
-#include <map>
 
 namespace gr::pulsecomp {
-namespace {
-
-using ::pulsecomp::TargetDetection;
-
-/// Builds a dictionary whose keys are known to differ, without pmt::dict_add's search.
-class Fields {
-public:
-    /// `key` must be a literal: its symbol is remembered by address, since interning takes a lock.
-    Fields& add(const char* key, const pmt::pmt_t& value) {
-        thread_local std::map<const char*, pmt::pmt_t> symbols;
-        pmt::pmt_t& symbol = symbols[key];
-        symbol = symbol ? symbol : pmt::intern(key);
-        dictionary_ = pmt::acons(symbol, value, dictionary_);
-        return *this;
-    }
-    Fields& count(const char* key, std::uint64_t value) {
-        return add(key, pmt::from_uint64(value));
-    }
-    Fields& real(const char* key, double value) { return add(key, pmt::from_double(value)); }
-
-    const pmt::pmt_t& dictionary() const { return dictionary_; }
-
-private:
-    pmt::pmt_t dictionary_ = pmt::make_dict();
-};
-
-} // namespace
 
 PulseFollower::PulseFollower(double sample_rate, double pri) : pri_(pri) {
     coming_.sample_rate = sample_rate;
@@ -89,45 +61,6 @@ void PulseFollower::read(const gr::tag_t& tag) {
     ++coming_.index;
     coming_.damaged = coming_.uneven = false;
     return pulse;
-}
-
-pmt::pmt_t detections_message(const ::pulsecomp::MapStreamer::Finished& done,
-                              const ::pulsecomp::MapReport& report) {
-    const auto column = [&](double TargetDetection::*field) {
-        std::vector<double> values(report.targets.size());
-        std::ranges::transform(report.targets, values.begin(), field);
-        return pmt::init_f64vector(values.size(), values);
-    };
-    const ::pulsecomp::Interval& interval = done.interval;
-    return Fields()
-        .add("power", column(&TargetDetection::power))
-        .add("doppler_bin", column(&TargetDetection::doppler_bin))
-        .add("range_bin", column(&TargetDetection::range_bin))
-        .add("snr_db", column(&TargetDetection::snr_db))
-        .add("doppler", column(&TargetDetection::doppler))
-        .add("velocity", column(&TargetDetection::velocity))
-        .add("range", column(&TargetDetection::range))
-        .count("dropped", report.dropped)
-        .count("skipped_pulses", interval.skipped_pulses)
-        .count("lost_pulses", interval.lost_with(report.lost_pulses, done.axes.pulses))
-        .add("pulse_time", time_tag(interval.facts.time))
-        .count("pulse_index", interval.facts.index)
-        .count("channel", report.channel)
-        .count("interval", report.interval)
-        .real("time", interval.middle(done.axes.pulses, done.axes.pri))
-        .dictionary();
-}
-
-pmt::pmt_t axes_tag(const ::pulsecomp::MapAxes& axes) {
-    Fields fields;
-    if (axes.carrier) {
-        fields.real("carrier", *axes.carrier);
-    }
-    return fields.real("wave_speed", axes.wave_speed)
-        .real("t0", axes.t0)
-        .real("pri", axes.pri)
-        .real("sample_rate", axes.sample_rate)
-        .dictionary();
 }
 
 } // namespace gr::pulsecomp

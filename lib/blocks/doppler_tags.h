@@ -4,7 +4,7 @@
 
 #include <gnuradio/tags.h>
 
-/// What pulse_doppler reads from stream tags, and writes to them and to messages.
+/// What pulse_doppler reads from stream tags.
 namespace gr::pulsecomp {
 
 /// Follows a stream's tags from pulse to pulse. Without any, pulses are counted and evenly spaced.
@@ -31,11 +31,5 @@ private:
     ::pulsecomp::RadioTime timed_;
     bool has_time_ = false;
 };
-
-pmt::pmt_t detections_message(const ::pulsecomp::MapStreamer::Finished& done,
-                              const ::pulsecomp::MapReport& report);
-
-/// The value of the `map_axes` tag.
-pmt::pmt_t axes_tag(const ::pulsecomp::MapAxes& axes);
 
 } // namespace gr::pulsecomp

@@ -1,5 +1,6 @@
 #include <gnuradio/pulsecomp/pulse_doppler.h>
 
+#include "blocks/detection_message.h"
 #include "blocks/doppler_tags.h"
 #include "blocks/log.h"
 #include "blocks/reference_port.h"
@@ -157,7 +158,7 @@ private:
                     event.fault ? reporter_.fault(*event.fault) : reporter_.recovered());
         }
         for (const ::pulsecomp::MapReport& report : done.reports) {
-            const pmt::pmt_t message = detections_message(done, report);
+            const pmt::pmt_t message = detections_message(done.interval, done.axes, report);
             message_port_pub(detections_, message);
             tag(report.channel, detections_, message);
         }

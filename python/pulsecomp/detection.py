@@ -39,13 +39,8 @@ from ._options import (
 
 __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_doppler"]
 
-# These mirror the records in bindings/engine/detect.cpp.
-_FOUND = [(name, "f8") for name in ("doppler_bin", "range_bin", "snr_db", "power")]
-_CELL = np.dtype([*_FOUND, ("map", "i8")])
-_PHYSICAL = [(name, "f8") for name in ("range", "doppler", "velocity")]
-_TARGET = np.dtype(
-    [*_FOUND, *_PHYSICAL, ("interval", "i8"), ("channel", "i8"), ("lost_pulses", "i8")]
-)
+_CELL = np.dtype(_detect.cell_record)
+_TARGET = np.dtype(_detect.target_record)
 
 
 class MapAxes(NamedTuple):

@@ -27,7 +27,7 @@ KEYWORDS = {
     "pulse_doppler": CHAIN_KEYWORDS,
 }
 
-# The options that each block's dialogue leaves out, because the block refuses them or few need them.
+# The options that each block's dialogue leaves out: the block refuses them, or few need them.
 NOT_IN_GRC = {
     "matched_filter": {"gate", "presum"},
     "pulse_compressor": set(),

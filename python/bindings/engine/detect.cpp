@@ -1,7 +1,9 @@
 #include "convert.h"
 
+#include <pulsecomp/detection_fields.h>
 #include <pulsecomp/doppler.h>
 
+#include <bit>
 #include <cstdint>
 
 namespace pulsecomp::python {
@@ -28,20 +30,36 @@ auto run_at(const Where& where, Engine& engine, Arguments... arguments) {
                  : engine(arguments...);
 }
 
-/// Python views these as structured arrays; detection.py has the fields.
-struct CellRecord {
-    double doppler_bin, range_bin, snr_db, power;
-    std::int64_t map;
-};
-struct TargetRecord {
-    double doppler_bin, range_bin, snr_db, power, range, doppler, velocity;
-    std::int64_t interval, channel, lost_pulses;
-};
+constexpr auto array_fields = target_fields_by(&TargetField::place_in_array);
 
-template <class Record>
-py::object bytes_of(const std::vector<Record>& records) {
-    return to_array(reinterpret_cast<const std::uint8_t*>(records.data()),
-                    records.size() * sizeof(Record));
+/// The records of a structured array, end to end. Each field takes one word.
+using Records = std::vector<std::uint64_t>;
+
+/// Appends a target's own fields, without those in physical units unless `physical`.
+void append_target(Records& records, const TargetDetection& target, bool physical) {
+    for (const TargetField& field : array_fields) {
+        if (physical || !field.physical) {
+            records.push_back(std::bit_cast<std::uint64_t>(target.*field.member));
+        }
+    }
+}
+
+/// The name and NumPy type of each field of a Chain's records if `physical`, or else of a Cfar's.
+py::list record_type(bool physical) {
+    py::list fields;
+    for (const TargetField& field : array_fields) {
+        if (physical || !field.physical) {
+            fields.append(py::make_tuple(field.name, "f8"));
+        }
+    }
+    if (!physical) {
+        fields.append(py::make_tuple("map", "i8"));
+        return fields;
+    }
+    for (const ReportField& field : report_fields) {
+        fields.append(py::make_tuple(field.name, "i8"));
+    }
+    return fields;
 }
 
 /// The range of each column, and the Doppler shift and velocity of each row.
@@ -71,13 +89,13 @@ void bind_cfar(py::module_& module) {
         }))
         .def("run",
              [](Cfar& cfar, std::uintptr_t power, std::size_t maps, const Where& where) {
-                 std::vector<CellRecord> records;
-                 for (const Detection& d :
+                 Records records;
+                 for (const Detection& cell :
                       run_at(where, cfar, at_address<const float>(power), maps)) {
-                     records.push_back({d.doppler_bin, d.range_bin, d.snr_db, d.power,
-                                        static_cast<std::int64_t>(d.map)});
+                     append_target(records, {cell}, false);
+                     records.push_back(cell.map);
                  }
-                 return bytes_of(records);
+                 return to_array(records);
              })
         .def("lost_cells", &Cfar::lost_cells)
         .def("faults", &Cfar::faults)
@@ -86,7 +104,7 @@ void bind_cfar(py::module_& module) {
 
 py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, std::uintptr_t maps,
                     std::uint64_t first_pulse, const Where& where) {
-    std::vector<TargetRecord> records;
+    Records records;
     std::size_t dropped = 0;
     std::vector<std::int64_t> lost; // for each interval
     for (const MapReport& report : run_at(where, chain, at_address<const void>(x), pulses,
@@ -94,14 +112,14 @@ py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, s
         dropped += report.dropped;
         lost.resize(report.interval + 1);
         lost.back() = std::max(lost.back(), static_cast<std::int64_t>(report.lost_pulses));
-        for (const TargetDetection& t : report.targets) {
-            records.push_back({t.doppler_bin, t.range_bin, t.snr_db, t.power, t.range, t.doppler,
-                               t.velocity, static_cast<std::int64_t>(report.interval),
-                               static_cast<std::int64_t>(report.channel),
-                               static_cast<std::int64_t>(report.lost_pulses)});
+        for (const TargetDetection& target : report.targets) {
+            append_target(records, target, true);
+            for (const ReportField& field : report_fields) {
+                records.push_back(report.*field.member);
+            }
         }
     }
-    return py::make_tuple(bytes_of(records), dropped, lost);
+    return py::make_tuple(to_array(records), dropped, lost);
 }
 
 void bind_chain(py::module_& module) {
@@ -132,6 +150,8 @@ void bind_chain(py::module_& module) {
 
 PYBIND11_MODULE(_detect, module) {
     py::module_::import("pulsecomp._compress");
+    module.attr("cell_record") = record_type(false);
+    module.attr("target_record") = record_type(true);
     bind_cfar(module);
     bind_chain(module);
     module.def("axes", [](std::size_t pulses, std::size_t bins, double sample_rate, double pri,
