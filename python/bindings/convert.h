@@ -109,6 +109,27 @@ inline py::dict to_dict(const Stats& stats) {
                     "device_bytes"_a = stats.device_bytes);
 }
 
+/// Does `work` on `engine` without the GIL. If the CPU had to stand in for a failed GPU, it gives a
+/// GpuFaultWarning, which points at the caller of the Python function that called the binding.
+template <class Engine, class Work>
+void run_and_warn(const Engine& engine, Work work) {
+    std::string fault;
+    {
+        const py::gil_scoped_release released;
+        const std::uint64_t faults_before = engine.faults();
+        work();
+        if (engine.faults() == faults_before) {
+            return;
+        }
+        fault = engine.stats().last_fault;
+    }
+    const py::object type = py::module_::import("pulsecomp._warnings").attr("GpuFaultWarning");
+    const std::string message = "the GPU failed, so the CPU did the work. " + fault;
+    if (PyErr_WarnEx(type.ptr(), message.c_str(), 2) != 0) {
+        throw py::error_already_set();
+    }
+}
+
 } // namespace pulsecomp::python
 
 template <class T>

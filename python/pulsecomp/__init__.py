@@ -2,6 +2,9 @@
 
 from ._compress import DeviceError as DeviceError
 from ._compress import Filter as Filter
+from ._warnings import CalibrationWarning as CalibrationWarning
+from ._warnings import GpuFaultWarning as GpuFaultWarning
+from ._warnings import LostDataWarning as LostDataWarning
 from .calibration import *  # noqa: F403
 from .compression import Compressor as Compressor
 from .compression import compress as compress

@@ -5,7 +5,6 @@ The options are declared in lib/core/option_table.cpp. The TypedDicts repeat the
 
 import math
 import numbers
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypedDict
 
@@ -71,12 +70,6 @@ class Stats(TypedDict):
     latency_max: float
     host_bytes: int
     device_bytes: int
-
-
-def warn_of_failover(stats: Stats, stacklevel: int) -> None:
-    """Tell the user of the last fault. `stacklevel` counts from the caller."""
-    message = f"the GPU failed, so the CPU did the work. {stats['last_fault']}"
-    warnings.warn(message, RuntimeWarning, stacklevel=stacklevel + 1)
 
 
 def count(name: str, value: float) -> int:

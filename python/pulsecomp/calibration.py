@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import _design
 from ._arrays import to_host
 from ._options import Reference, as_filter
+from ._warnings import CalibrationWarning
 
 __all__ = ["Calibration", "calibrate", "read_calibration"]
 
@@ -78,7 +79,7 @@ def calibrate(
     """Measure a loopback: `[samples]`, `[pulses, samples]` or `[channels, pulses, samples]`.
 
     Compressed with the result, the loopback peaks at 1 + 0j at its `path_delay`, in seconds.
-    Pulses that had to be left out, and a phase that does not hold still, get a warning.
+    Pulses that had to be left out, and a phase that does not hold still, get a CalibrationWarning.
     """
     samples = to_host(x)
     if not 1 <= samples.ndim <= 3 or samples.dtype.kind not in "fc":
@@ -95,7 +96,7 @@ def calibrate(
         notes,
     )
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, CalibrationWarning, stacklevel=2)
     return Calibration(list(channels), sample_rate)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Unpack
 
@@ -10,16 +9,9 @@ import numpy as np
 
 from . import _compress
 from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, to_host
+from ._cache import PlanCache
 from ._compress import Filter
-from ._options import (
-    Options,
-    Reference,
-    Stats,
-    as_filter,
-    calibrated_channels,
-    checked_options,
-    warn_of_failover,
-)
+from ._options import Options, Reference, Stats, as_filter, calibrated_channels, checked_options
 
 
 class _Call(NamedTuple):
@@ -69,7 +61,6 @@ class Compressor:
         complex_output = self._options.get("output", "complex") == "complex"
         self._dtype = "complex64" if complex_output else "float32"
         self._engines: dict[str, _compress.Engine] = {}
-        self._faults: dict[str, int] = {}
         first = _Call(
             "", (), self._engine(self._options.get("input_format", "cf32")), (0, 0, 0), ()
         )
@@ -90,7 +81,7 @@ class Compressor:
             if (call.input_format, call.shape) != (input_format, shape):
                 call = self._prepare(input_format, shape)
             self._ready = type(x), library.form(x), library, call
-        input_format, _, engine, layout, out_shape = call
+        _, _, engine, layout, out_shape = call
 
         if out is not None:
             if not isinstance(out, type(x)):
@@ -106,9 +97,8 @@ class Compressor:
         if isinstance(library, GpuArrays):
             card, stream = library.stream(x)
             engine.enqueue(library.address(x), layout, library.address(y), card, stream)
-        elif (faults := engine.run(x, layout, y)) > self._faults.get(input_format, 0):
-            self._faults[input_format] = faults
-            warn_of_failover(engine.stats(), stacklevel=2)
+        else:
+            engine.run(x, layout, y)
         if out is None or direct:
             return y
         out[...] = y
@@ -145,33 +135,6 @@ class Compressor:
         return _Call(input_format, shape, engine, layout, out_shape)
 
 
-class _Recent(threading.local):
-    """The calling thread's last few Compressors, newest first, each with what it was made from."""
-
-    KEPT = 4
-
-    def __init__(self) -> None:
-        self.entries: list[tuple[Any, Compressor]] = []
-
-    def find(self, reference: Reference, options: Mapping[str, Any]) -> Compressor:
-        if type(reference) is not np.ndarray and not isinstance(reference, Filter):
-            reference = to_host(reference)
-        # Plain values stand for themselves, but for a calibration's path: its file may change.
-        settings = options
-        if "calibration" in options or not _PLAIN.issuperset(map(type, options.values())):
-            options = checked_options(options)
-            settings = {name: _frozen(value) for name, value in options.items()}
-        key, entries = (settings, _frozen(reference)), self.entries
-        for index, (known, compressor) in enumerate(entries):
-            if known == key:
-                if index:
-                    entries.insert(0, entries.pop(index))
-                return compressor
-        del entries[self.KEPT - 1 :]
-        entries.insert(0, (key, Compressor(reference, **options)))
-        return entries[0][1]
-
-
 def _frozen(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
@@ -181,7 +144,7 @@ def _frozen(value: Any) -> Any:
 
 _MOST_TAPS = _compress.max_filter_samples
 _PLAIN = frozenset((str, int, float, bool))
-_recent = _Recent()
+_compressors: PlanCache[Compressor] = PlanCache()
 
 
 def compress(
@@ -191,4 +154,14 @@ def compress(
 
     Each thread keeps the plans of its last four references, so repeated calls do not plan again.
     """
-    return _recent.find(reference, options)(x, out)
+    if type(reference) is not np.ndarray and not isinstance(reference, Filter):
+        reference = to_host(reference)
+    # Plain values stand for themselves, but for a calibration's path: its file may change.
+    given: Mapping[str, Any] = options
+    settings = given
+    if "calibration" in given or not _PLAIN.issuperset(map(type, given.values())):
+        given = checked_options(given)
+        settings = {name: _frozen(value) for name, value in given.items()}
+    key = settings, _frozen(reference)
+    compressor = _compressors.find(key) or _compressors.add(key, Compressor, reference, **given)
+    return compressor(x, out)

@@ -1,11 +1,10 @@
 """Range-Doppler maps, and the detection of targets in them."""
 
-import contextlib
 import functools
 import math
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _compress, _detect
 from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, to_host
+from ._cache import PlanCache
 from ._doppler_options import (
     CHAIN_KEYWORDS,
     Cells,
@@ -34,13 +34,16 @@ from ._options import (
     checked_options,
     count,
     number,
-    warn_of_failover,
 )
+from ._warnings import LostDataWarning
 
 __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_doppler"]
 
 _CELL = np.dtype(_detect.cell_record)
 _TARGET = np.dtype(_detect.target_record)
+
+_chains: PlanCache[_detect.Chain] = PlanCache()
+_detectors: PlanCache[_detect.Cfar] = PlanCache()
 
 
 class MapAxes(NamedTuple):
@@ -100,14 +103,6 @@ def _stream(library: NumPyArrays, x: Array) -> tuple[int, int] | None:
     return library.stream(x) if isinstance(library, GpuArrays) else None
 
 
-@contextlib.contextmanager
-def _warning_of_faults(engine: _detect.Chain | _detect.Cfar) -> Iterator[None]:
-    before = engine.faults()
-    yield
-    if engine.faults() > before:
-        warn_of_failover(engine.stats(), stacklevel=4)
-
-
 def _warn_of_lost_pulses(lost: list[int], pulses: int) -> None:
     worst = lost.index(max(lost))
     message = (
@@ -115,7 +110,7 @@ def _warn_of_lost_pulses(lost: list[int], pulses: int) -> None:
         f"too large or small for float32 power; interval {worst} lost some in {lost[worst]} of its "
         f"{pulses} pulses"
     )
-    warnings.warn(message, RuntimeWarning, stacklevel=3)
+    warnings.warn(message, LostDataWarning, stacklevel=3)
 
 
 class PulseDoppler:
@@ -167,7 +162,7 @@ class PulseDoppler:
         """Search each whole interval of `x`: `[pulses, samples]`, after any axis for channels.
 
         The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples
-        that are masked, NaN or infinite count as zeros, and give a `RuntimeWarning`.
+        that are masked, NaN or infinite count as zeros, and give a `LostDataWarning`.
         """
         mask = np.ma.getmask(x)
         library, x = adopted(x)
@@ -186,10 +181,9 @@ class PulseDoppler:
             apart = not self._options.get("sum_channels", True)
             power = library.empty(x, engine.shape(shape[-2])[0 if apart else 1 :], "float32")
         out = 0 if power is None else _address(library, power)
-        with _warning_of_faults(engine):
-            found, dropped, lost = engine.run(
-                _address(library, x), shape[-2], out, 0, _stream(library, x)
-            )
+        found, dropped, lost = engine.run(
+            _address(library, x), shape[-2], out, 0, _stream(library, x)
+        )
         targets = found.view(_TARGET)
         if mask is not np.ma.nomask and lost:
             masked = np.reshape(mask, (channels, shape[-2], -1)).any(axis=(0, 2))
@@ -239,11 +233,6 @@ def _chain(
     return _detect.Chain(*arguments, settings.doppler, settings.options)
 
 
-@functools.lru_cache(maxsize=4)
-def _recent_chain(pickled_arguments: bytes) -> _detect.Chain:
-    return _chain(*pickle.loads(pickled_arguments))
-
-
 def range_doppler(
     x: Array,
     reference: Reference,
@@ -270,28 +259,28 @@ def range_doppler(
     taps = as_filter(reference)
     pulses, samples = shape[-2:]
     checked.update(detect=False, sum_channels=False, input_format=input_format, channels=channels)
-    engine = _recent_chain(pickle.dumps(((taps, samples, pulses, 1.0, 1.0), checked)))
+    arguments = taps, samples, pulses, 1.0, 1.0
+    key = pickle.dumps((arguments, checked))
+    engine = _chains.find(key) or _chains.add(key, _chain, arguments, checked)
 
     bins = engine.shape(pulses)[-1]
     power = library.empty(x, (*shape[:-1], bins), "float32")
     sets = math.prod(shape[:-2]) // channels
     # Intervals that lie end to end go in one call.
     together = sets if channels == 1 and pulses % taps.cycle == 0 else 1
-    with _warning_of_faults(engine):
-        for first in range(0, sets, max(together, 1)):
-            engine.run(
-                _address(library, x) + x.nbytes // sets * first,
-                together * pulses,
-                _address(library, power) + power.nbytes // sets * first,
-                0,
-                _stream(library, x),
-            )
+    for first in range(0, sets, max(together, 1)):
+        engine.run(
+            _address(library, x) + x.nbytes // sets * first,
+            together * pulses,
+            _address(library, power) + power.nbytes // sets * first,
+            0,
+            _stream(library, x),
+        )
     return power
 
 
-@functools.lru_cache(maxsize=4)
-def _recent_cfar(arguments: tuple[Any, ...], options: tuple[tuple[str, Any], ...]) -> _detect.Cfar:
-    every: tuple[Any, ...] = (*arguments, _compress.Settings(dict(options)).options)
+def _detector(arguments: tuple[Any, ...], options: dict[str, Any]) -> _detect.Cfar:
+    every: tuple[Any, ...] = (*arguments, _compress.Settings(options).options)
     return _detect.Cfar(*every)
 
 
@@ -325,7 +314,7 @@ def cfar(
     Doppler wraps round, and at the ends of the range axis the cells that exist set the threshold.
     The result has the fields `doppler_bin`, `range_bin`, `snr_db`, `power` and `map`, which is the
     flat index over the leading axes. It is ordered by map, then range, then Doppler. Cells that are
-    masked, NaN or infinite are left out, with a `RuntimeWarning`.
+    masked, NaN or infinite are left out, with a `LostDataWarning`.
 
     Args:
         power: Linear power, on the host or a GPU.
@@ -348,7 +337,7 @@ def cfar(
     if not shape:
         raise ValueError("power must have at least one axis")
     axes = 2 if len(shape) > 1 and shape[-2] > 1 else 1
-    arguments = (
+    arguments: tuple[Any, ...] = (
         (1, *shape)[-2:],
         cells("guard", guard, axes),
         cells("train", train, axes),
@@ -362,14 +351,14 @@ def cfar(
     checked = checked_options(options, DEVICE_KEYWORDS)
     if 0 in shape:
         return np.empty(0, _CELL)
-    engine = _recent_cfar(arguments, tuple(checked.items()))
+    key = arguments, checked
+    engine = _detectors.find(key) or _detectors.add(key, _detector, arguments, checked)
     power = library.dense(power, "float32")
     if mask is not np.ma.nomask:
         power = np.where(mask, np.float32("nan"), power).astype(np.float32, order="C")
     lost = engine.lost_cells()
-    with _warning_of_faults(engine):
-        found = engine.run(_address(library, power), math.prod(shape[:-2]), _stream(library, power))
+    found = engine.run(_address(library, power), math.prod(shape[:-2]), _stream(library, power))
     if lost := engine.lost_cells() - lost:
         message = f"{lost} cells were masked, NaN or infinite, and so were not searched"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn(message, LostDataWarning, stacklevel=2)
     return found.view(_CELL)

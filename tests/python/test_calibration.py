@@ -62,7 +62,7 @@ def test_bad_pulses_are_left_out_with_a_warning():
     x = np.stack([loopback(delay, 1, 40) for delay in (50.2, 50.2, 50.2, 50.2, 50.2, 90)])
     x[0] = 0
     x[1, 7] = np.nan
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(pc.CalibrationWarning) as caught:
         [(delay, _)] = pc.calibrate(x, SWEEP).channels
     assert delay == pytest.approx(50.2, abs=0.01)
     assert [str(warning.message)[:6] for warning in caught] == ["2 of 6", "1 of 6"]
@@ -70,7 +70,7 @@ def test_bad_pulses_are_left_out_with_a_warning():
 
 def test_a_drifting_phase_keeps_delay_and_level():
     x = np.stack([loopback(50.2, 0.5 * np.exp(1j * n), 40) for n in range(6)])
-    with pytest.warns(UserWarning, match="phase changes"):
+    with pytest.warns(pc.CalibrationWarning, match="phase changes"):
         [(delay, gain)] = pc.calibrate(x, SWEEP).channels
     assert (delay, abs(gain)) == pytest.approx((50.2, 0.5), abs=0.01)
 

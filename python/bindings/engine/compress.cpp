@@ -179,9 +179,8 @@ void bind_compressor(py::module_& module) {
              [](Compressor& engine, py::handle x, Dimensions shape, py::handle out) {
                  const ArrayView from(x, ArrayView::Access::read);
                  const ArrayView to(out, ArrayView::Access::write);
-                 const py::gil_scoped_release released;
-                 engine(from.memory(), shape_from(shape), to.memory());
-                 return engine.faults();
+                 run_and_warn(engine,
+                              [&] { engine(from.memory(), shape_from(shape), to.memory()); });
              })
         .def(
             "enqueue",

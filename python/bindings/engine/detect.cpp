@@ -25,9 +25,13 @@ Cells cells_from(Pair pair) {
 /// Runs `engine` on host or GPU memory, without the GIL.
 template <class Engine, class... Arguments>
 auto run_at(const Where& where, Engine& engine, Arguments... arguments) {
-    const py::gil_scoped_release released;
-    return where ? engine(arguments..., CudaStream{where->first, at_address<void>(where->second)})
-                 : engine(arguments...);
+    decltype(engine(arguments...)) found;
+    run_and_warn(engine, [&] {
+        found =
+            where ? engine(arguments..., CudaStream{where->first, at_address<void>(where->second)})
+                  : engine(arguments...);
+    });
+    return found;
 }
 
 constexpr auto array_fields = target_fields_by(&TargetField::place_in_array);
@@ -98,7 +102,6 @@ void bind_cfar(py::module_& module) {
                  return to_array(records);
              })
         .def("lost_cells", &Cfar::lost_cells)
-        .def("faults", &Cfar::faults)
         .def("stats", [](const Cfar& cfar) { return to_dict(cfar.stats()); });
 }
 
@@ -142,7 +145,6 @@ void bind_chain(py::module_& module) {
                  return std::pair(Pair(chain.guard().doppler, chain.guard().range),
                                   Pair(chain.train().doppler, chain.train().range));
              })
-        .def("faults", &PulseDoppler::faults)
         .def("stats", [](const PulseDoppler& chain) { return to_dict(chain.stats()); });
 }
 
