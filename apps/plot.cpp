@@ -17,83 +17,23 @@
 namespace pulsecomp::cli {
 namespace {
 
-constexpr const char* probe_script = R"(
-import importlib.util, sys
-sys.exit(importlib.util.find_spec("matplotlib") is None)
-)";
-
-// Reads a figure as one line of JSON, then its arrays, and writes the picture.
-constexpr const char* draw_script = R"(
-import json, sys, warnings
-import matplotlib, numpy as np
-from matplotlib.figure import Figure
-
-warnings.simplefilter("ignore")
-matplotlib.rcParams.update({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none",
-                            "axes.formatter.use_mathtext": False, "agg.path.chunksize": 10000})
-spec = json.loads(sys.stdin.buffer.readline())
-arrays = sys.stdin.buffer.read()
-
-def array(place, dtype):
-    return np.frombuffer(arrays, dtype, count=place[1], offset=place[0])
-
-def edges(centres, count):
-    half = (centres[1] - centres[0]) / (count - 1) / 2 if count > 1 else 0.5
-    return centres[0] - half, centres[1] + half
-
-def draw_image(axes, image):
-    values = array(image["values"], np.float32).reshape(-1, image["columns"])
-    extent = edges(image["x"], values.shape[1]) + edges(image["y"], values.shape[0])
-    for axis, pixels in enumerate((300, 1000 // spec["columns"])):
-        if values.shape[axis] > pixels:
-            starts = np.arange(pixels) * values.shape[axis] // pixels
-            values = np.fmax.reduceat(values, starts, axis)
-    low, high = image["limits"] or (None, None)
-    drawn = axes.imshow(values.clip(low, high) if image["limits"] else values, vmin=low, vmax=high,
-                        extent=extent, origin="lower", aspect="auto", interpolation="nearest")
-    axes.figure.colorbar(drawn, ax=axes, label=image["label"])
-
-rows = -(-len(spec["panels"]) // spec["columns"])
-figure = Figure(figsize=(11, 0.4 + 3.6 * rows), dpi=120, layout="constrained")
-figure.suptitle(spec["title"])
-for number, panel in enumerate(spec["panels"], 1):
-    axes = figure.add_subplot(rows, spec["columns"], number)
-    axes.set(title=panel["title"], xlabel=panel["x_label"], ylabel=panel["y_label"])
-    if panel["image"]:
-        draw_image(axes, panel["image"])
-    else:
-        axes.grid(alpha=0.3)
-    for line in panel["lines"]:
-        axes.plot(array(line["x"], np.float64), array(line["y"], np.float64), linewidth=0.9,
-                  label=line["label"])
-    if any(line["label"] for line in panel["lines"]):
-        axes.legend(loc="upper right")
-    marks = [mark for mark in panel["marks"] if None not in mark]
-    axes.scatter([mark[0] for mark in marks], [mark[1] for mark in marks], s=70, facecolors="none",
-                 edgecolors="red", zorder=3)
-    for x, y, label in marks:
-        if label:
-            axes.annotate(label, (x, y), (7, 3), textcoords="offset points", fontsize=9,
-                          color="white" if panel["image"] else "black")
-    if panel["x_limits"]:
-        axes.set_xlim(panel["x_limits"])
-    if panel["y_limits"]:
-        axes.set_ylim(panel["y_limits"])
-figure.savefig(sys.stdout.buffer, format=spec["format"])
-)";
+/// CMake makes this string of draw_plot.py.
+constexpr const char* plot_program =
+#include "draw_plot.inc"
+    ;
 
 std::string plot_interpreter() {
     const char* const chosen = std::getenv("PULSECOMP_PYTHON");
     return chosen != nullptr ? chosen : PULSECOMP_PYTHON;
 }
 
-/// Whether `script` ran to its end, reading `input` and writing `output`.
-bool run_python(const char* script, int input, int output) {
+/// Whether draw_plot.py succeeded with this argument, reading `input` and writing `output`.
+bool run_python(std::string argument, int input, int output) {
     std::string python = plot_interpreter();
     std::string option = "-c";
-    // -c would let a file in the current folder stand in for a module.
-    std::string program = fmt::format("import sys; sys.path[:] = filter(None, sys.path){}", script);
-    const std::array<char*, 4> arguments = {python.data(), option.data(), program.data(), nullptr};
+    std::string program = plot_program;
+    const std::array<char*, 5> arguments = {python.data(), option.data(), program.data(),
+                                            argument.data(), nullptr};
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -159,7 +99,7 @@ nlohmann::json describe_panel(const Panel& panel, std::string& arrays) {
 
 PlotFile::PlotFile(const std::filesystem::path& path, const Overwrite& overwrite)
     : format_(picture_format(path)), file_(path, overwrite) {
-    if (!run_python(probe_script, STDIN_FILENO, STDERR_FILENO)) {
+    if (!run_python("--probe", STDIN_FILENO, STDERR_FILENO)) {
         throw std::runtime_error(fmt::format("a plot needs Matplotlib, which {} lacks; install it, "
                                              "or set PULSECOMP_PYTHON to a Python that has it",
                                              plot_interpreter()));
@@ -183,7 +123,7 @@ void PlotFile::draw(const Figure& figure) {
         std::fflush(input.get()) != 0 || lseek(fileno(input.get()), 0, SEEK_SET) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot write the plot's data");
     }
-    if (!run_python(draw_script, fileno(input.get()), file_.descriptor())) {
+    if (!run_python("--draw", fileno(input.get()), file_.descriptor())) {
         throw std::runtime_error(
             fmt::format("Matplotlib could not draw {}", file_.path().string()));
     }
