@@ -3,8 +3,6 @@
 #include "suitability.h"
 #include "units.h"
 
-#include "io/non_finite.h"
-
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/limits.h>
 
@@ -65,7 +63,9 @@ void feed_calibrators(RecordingReader& reader, std::optional<std::size_t> sample
         const auto pulse = read_loopback_pulse(reader, std::min<std::uint64_t>(length, end - done));
         const std::size_t samples = pulse.size() / info.channels;
         if (samples == length || done == 0) {
-            const std::size_t found = io::count_non_finite(pulse.data(), pulse.size(), 2);
+            const auto found = std::ranges::count_if(pulse, [](Sample sample) {
+                return !std::isfinite(sample.real()) || !std::isfinite(sample.imag());
+            });
             non_finite += found;
             spoiled += found > 0 ? 1 : 0;
             for (std::size_t channel = 0; channel < info.channels && samples > 0; ++channel) {

@@ -4,10 +4,10 @@
 #include "range_plot.h"
 #include "suitability.h"
 
-#include "io/sigmf.h"
 #include "jobs/recording_job.h"
 
 #include <pulsecomp/recording_writer.h>
+#include <pulsecomp/sigmf_metadata.h>
 
 #include <fmt/format.h>
 

@@ -1,10 +1,9 @@
 #include "suitability.h"
 
-#include "waveform/padding.h"
-
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/design.h>
+#include <pulsecomp/reference_checks.h>
 
 #include <fmt/format.h>
 
@@ -117,12 +116,11 @@ void check_suitability(const InputArguments& input, const RecordingInfo& info,
                        const ReferenceArguments& arguments, const Filter& reference,
                        const PulseArguments& framing) {
     const Filter pulses = transmitted(reference);
-    const auto padded = std::span(pulses.taps).first(pulses.length());
-    const auto [first, count] = pulse_within(padded);
-    check_real_samples(info, arguments, padded.subspan(first, count));
-    check_two_tracks(input, info, arguments, reference, padded.subspan(first, count));
+    const auto pulse = without_padding(std::span(pulses.taps).first(pulses.length()));
+    check_real_samples(info, arguments, pulse);
+    check_two_tracks(input, info, arguments, reference, pulse);
     if (!framing.samples_per_pulse) {
-        check_axis_order(info, count);
+        check_axis_order(info, pulse.size());
     }
 }
 

@@ -1,9 +1,9 @@
 #include "io/sigmf.h"
-#include "waveform/bank_axes.h"
 
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/recording_writer.h>
+#include <pulsecomp/reference_checks.h>
 
 #include <fmt/core.h>
 

@@ -2,9 +2,9 @@
 
 #include "io/layout.h"
 
+#include <pulsecomp/sigmf_metadata.h>
+
 #include <functional>
-#include <map>
-#include <variant>
 
 /// SigMF metadata. JSON passes as text, so that few files need the JSON library.
 namespace pulsecomp::io {
@@ -13,11 +13,6 @@ inline constexpr std::string_view sigmf_meta_extension = ".sigmf-meta";
 inline constexpr std::string_view sigmf_data_extension = ".sigmf-data";
 /// Of the `pulsecomp:` fields. A reader refuses another major version.
 inline constexpr std::string_view extension_version = "1.1.0";
-
-inline bool names_sigmf_pair(const std::filesystem::path& path) {
-    const std::string extension = extension_of(path);
-    return extension == sigmf_meta_extension || extension == sigmf_data_extension;
-}
 
 /// Opens the data file, given `core:dataset` or else an empty name.
 using DatasetOpener = std::function<std::unique_ptr<Source>(const std::string& dataset)>;
@@ -35,20 +30,9 @@ Layout open_sigmf_archive(const std::filesystem::path& path, const std::string& 
 /// Metadata for a recording of another format, which began at that time unless it is 0.
 std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_milliseconds);
 
-/// Maps a sample's index in one file to its index in another. It never decreases.
-using IndexMap = std::function<std::uint64_t(std::uint64_t)>;
-
-/// Moves the captures and annotations to where `map` puts their samples.
-std::string move_sigmf_indices(const std::string& metadata, const IndexMap& map);
-
 /// Drops the captures that end by sample `first`, and gives the one that holds it that sample's
 /// `core:global_index`.
 std::string begin_sigmf_captures_at(const std::string& metadata, std::uint64_t first);
-
-using ExtensionFields = std::map<std::string, std::variant<std::uint64_t, double, std::string>>;
-
-/// Replaces the global `pulsecomp:` fields with `fields`, whose names lack that prefix.
-std::string set_extension_fields(const std::string& metadata, const ExtensionFields& fields);
 
 /// The data file that a metadata file is being written for.
 struct SigmfData {

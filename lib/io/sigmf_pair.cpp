@@ -120,4 +120,9 @@ std::optional<Layout> open_sigmf(const fs::path& path, const ReadOptions& option
     return std::nullopt;
 }
 
+bool names_sigmf_pair(const std::filesystem::path& path) {
+    const std::string extension = extension_of(path);
+    return extension == sigmf_meta_extension || extension == sigmf_data_extension;
+}
+
 } // namespace pulsecomp::io

@@ -1,14 +1,11 @@
 #pragma once
 
+#include <pulsecomp/transpose.h>
+
 #include <cstddef>
 #include <span>
 
 namespace pulsecomp::io {
-
-/// Copies the dense `[rows][columns]` array of `item`-byte values to `[columns][rows]`, whose rows
-/// are `out_stride` values apart. It parts interleaved channels, and interleaves them again.
-void transpose(const void* in, std::size_t rows, std::size_t columns, std::size_t item, void* out,
-               std::size_t out_stride);
 
 /// Copies the first channels of `[count][channels]`, each to an array of its own.
 void part_channels(const void* in, std::size_t count, std::size_t channels, std::size_t item,

@@ -1,4 +1,4 @@
-#include "waveform/bank_axes.h"
+#include <pulsecomp/reference_checks.h>
 
 #include <fmt/core.h>
 

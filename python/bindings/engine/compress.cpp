@@ -1,12 +1,11 @@
 #include "convert.h"
 #include "recycled.h"
 
-#include "waveform/bank_axes.h"
-
 #include <pulsecomp/compressor.h>
 #include <pulsecomp/error.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/option_table.h>
+#include <pulsecomp/reference_checks.h>
 #include <pulsecomp/waveform.h>
 
 #include <cmath>

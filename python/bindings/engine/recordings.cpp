@@ -1,9 +1,8 @@
 #include "convert.h"
 
-#include "io/transpose.h"
-
 #include <pulsecomp/limits.h>
 #include <pulsecomp/recording.h>
+#include <pulsecomp/transpose.h>
 
 #include <pybind11/stl/filesystem.h>
 
