@@ -4,6 +4,7 @@ Standard input holds a figure as one line of JSON, as plot.cpp writes it, and th
 picture goes to standard output. With --probe, the exit status says whether Matplotlib is installed.
 """
 
+# ruff: noqa: E402
 import sys
 
 # With -c, a file in the current folder could otherwise stand in for a module.
