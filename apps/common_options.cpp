@@ -203,8 +203,8 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
             "--epoch does not apply to receive windows, which are already "
             "whole pulses; if the recording is continuous, give --pri without --samples-per-pulse");
     }
-    const auto& began = info.captures[0].time;
-    if (timing.by_clock && began && (began->seconds > 0 || began->fraction > 0) &&
+    const RadioTime began = info.captures[0].time.value_or(RadioTime());
+    if (timing.by_clock && (began.seconds > 0 || began.fraction > 0) &&
         std::ranges::none_of(info.captures, &Capture::lost)) {
         warn(fmt::format("{} is taken for receive windows, though its clock shows no pauses; if "
                          "it is continuous, give --pri without --samples-per-pulse",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pulsecomp/filter.h>
+#include <pulsecomp/radio_time.h>
 #include <pulsecomp/sample.h>
 
 #include <cstddef>
@@ -43,12 +44,6 @@ struct ReadOptions {
     int stop_descriptor = -1;
 };
 
-/// A time as the `rx_time` tag holds it.
-struct CaptureTime {
-    std::uint64_t seconds = 0;
-    double fraction = 0;
-};
-
 /// A run of samples with no gap or retune inside it.
 struct Capture {
     std::uint64_t start = 0; ///< Its first sample in the file.
@@ -56,7 +51,7 @@ struct Capture {
     std::int64_t lost = 0;
     /// When its first sample arrived: on the radio's clock if the file holds that, and otherwise
     /// counted from the file's first sample. Unknown without a sample rate.
-    std::optional<CaptureTime> time;
+    std::optional<RadioTime> time;
     std::optional<double> frequency;
     /// Zeros that align_pulses() put just before `start`. They no longer count as `lost`.
     std::uint64_t filled = 0;

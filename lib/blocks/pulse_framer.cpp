@@ -22,9 +22,9 @@
 namespace gr::pulsecomp {
 namespace {
 
-using ::pulsecomp::FramedPulse;
 using ::pulsecomp::Framer;
 using ::pulsecomp::FramerStats;
+using ::pulsecomp::PulseFacts;
 using ::pulsecomp::StreamEvent;
 
 class pulse_framer_impl final : public pulse_framer {
@@ -96,9 +96,9 @@ public:
             consume_each(
                 static_cast<int>(framer_.process(in, available, last, out, noutput_items)));
         });
-        std::uint64_t offset = nitems_written(0);
-        for (const FramedPulse& pulse : framer_.pulses()) {
-            write_tags(pulse, offset++);
+        for (std::size_t n = 0; n < framer_.pulses().size(); ++n) {
+            write_tags(framer_.pulses()[n], nitems_written(0) + n);
+            pass_tags_on(framer_.end_items()[n], nitems_written(0) + n);
         }
         report();
         return static_cast<int>(framer_.pulses().size());
@@ -184,7 +184,7 @@ private:
                key == tags::pulse_time || key == tags::range_axis;
     }
 
-    void write_tags(const FramedPulse& pulse, std::uint64_t offset) {
+    void write_tags(const PulseFacts& pulse, std::uint64_t offset) {
         const auto add = [&](const pmt::pmt_t& key, const pmt::pmt_t& value) {
             for (unsigned port = 0; port < passing_.size(); ++port) {
                 add_item_tag(port, offset, key, value);
@@ -192,13 +192,13 @@ private:
         };
         add(tags::pulse_index, pmt::from_uint64(pulse.index));
         add(tags::pulse_time, time_tag(pulse.time));
-        if (pulse.lost > 0) {
-            add(tags::lost_samples, pmt::from_uint64(pulse.lost));
+        if (pulse.lost_samples > 0) {
+            add(tags::lost_samples, pmt::from_uint64(pulse.lost_samples));
         }
-        if (pulse.missing > 0) {
-            add(tags::missing_samples, pmt::from_uint64(pulse.missing));
+        if (pulse.damaged) {
+            add(tags::missing_samples, pmt::from_uint64(pulse.missing_samples));
         }
-        if (!pulse.break_reason.empty()) {
+        if (pulse.uneven) {
             add(tags::pulse_break, pmt::intern(std::string(pulse.break_reason)));
         }
         // Each new second repeats the axis, for a host that joins the stream late.
@@ -207,10 +207,13 @@ private:
             const auto t0 = pmt::dict_add(pmt::make_dict(), tags::t0, pmt::mp(pulse.t0));
             add(tags::range_axis, pmt::dict_add(t0, tags::sample_rate, pmt::mp(pulse.sample_rate)));
         }
+    }
+
+    /// Moves the waiting tags of the input items before `end_item` onto the pulse at `offset`.
+    void pass_tags_on(std::uint64_t end_item, std::uint64_t offset) {
         for (unsigned port = 0; port < passing_.size(); ++port) {
             auto& waiting = passing_[port];
-            for (; !waiting.empty() && waiting.front().offset < pulse.end_item;
-                 waiting.pop_front()) {
+            for (; !waiting.empty() && waiting.front().offset < end_item; waiting.pop_front()) {
                 waiting.front().offset = offset;
                 add_item_tag(port, waiting.front());
             }

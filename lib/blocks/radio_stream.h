@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framing/pulse_grid.h"
+#include <pulsecomp/radio_time.h>
 
 #include <gnuradio/block.h>
 #include <gnuradio/block_detail.h>

@@ -3,7 +3,6 @@
 #include "blocks/log.h"
 #include "blocks/radio_stream.h"
 #include "blocks/tags.h"
-#include "io/capture_time.h"
 #include "io/transpose.h"
 
 #include <gnuradio/io_signature.h>
@@ -162,10 +161,8 @@ private:
         const std::uint64_t offset = nitems_written(0) + index - position_;
         for (unsigned port = 0; port < ports; ++port) {
             if (const auto rate = info_.sample_rate; rate && capture.time) {
-                const auto time =
-                    ::pulsecomp::io::time_after(*capture.time, index - capture.start, *rate);
-                add_item_tag(port, offset, tags::rx_time,
-                             time_tag({static_cast<std::int64_t>(time.seconds), time.fraction}));
+                const auto time = capture.time->after_samples(index - capture.start, *rate);
+                add_item_tag(port, offset, tags::rx_time, time_tag(time));
                 add_item_tag(port, offset, tags::rx_rate, pmt::from_double(*rate));
             }
             if (capture.frequency) {

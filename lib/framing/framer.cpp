@@ -65,10 +65,10 @@ Framer::Framer(double sample_rate, double pri, std::size_t samples_per_pulse, Fr
 void Framer::set_rate(double sample_rate) {
     grid_ = PulseGrid(sample_rate, pri_, options_.epoch);
     grid_.check_fits("samples_per_pulse", samples_per_pulse_);
-    delay_ = grid_.locate(RadioTime::from("start_delay", options_.start_delay)).sample;
+    delay_ = grid_.nearest_sample("start_delay", options_.start_delay);
     const double max_gap = options_.max_gap.value_or(
         std::clamp(1.0, default_gap_intervals * pri_, most_gap_intervals * pri_));
-    max_gap_ = grid_.locate(RadioTime::from("max_gap", max_gap)).sample;
+    max_gap_ = grid_.nearest_sample("max_gap", max_gap);
     if (options_.sync == Sync::direct_path) {
         grid_.check_fits("the reference", options_.reference.size());
         direct_path_.emplace(options_.reference, grid_.interval(), options_.input_format);
@@ -105,6 +105,7 @@ std::size_t Framer::process(std::span<const void* const> in, std::size_t availab
     const std::uint64_t end = first + available;
     out_ = out;
     pulses_.clear();
+    end_items_.clear();
     needed_ = 1;
     while (pulses_.size() < room) { // No step closes more than one window.
         const std::size_t used = item_ - first;
@@ -459,12 +460,14 @@ void Framer::close_window() {
     const double late = options_.sync == Sync::time ? residual_ : 0;
     pulses_.push_back({.index = slot.index,
                        .time = grid_.time_of(slot.sent + clock_offset_),
-                       .lost = std::exchange(lost_, 0),
-                       .missing = missing,
-                       .break_reason = std::exchange(break_reason_, {}),
+                       .damaged = missing > 0,
+                       .uneven = !break_reason_.empty(),
                        .t0 = (static_cast<double>(delay_) + late) / grid_.sample_rate(),
                        .sample_rate = stats_.sample_rate,
-                       .end_item = item_});
+                       .missing_samples = missing,
+                       .lost_samples = std::exchange(lost_, 0),
+                       .break_reason = std::exchange(break_reason_, {})});
+    end_items_.push_back(item_);
 }
 
 } // namespace pulsecomp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/pulse_facts.h"
 #include "framing/burst_stamps.h"
 #include "framing/direct_path.h"
 #include "framing/pulse_grid.h"
@@ -26,17 +27,6 @@ struct StreamEvent {
     RadioTime time = {};
 };
 
-struct FramedPulse {
-    std::uint64_t index = 0;
-    RadioTime time;
-    std::uint64_t lost = 0;        ///< Samples lost since the last pulse's window closed.
-    std::uint64_t missing = 0;     ///< Samples of this pulse that are filled in.
-    std::string_view break_reason; ///< Empty if it follows evenly on the last.
-    double t0 = 0;
-    double sample_rate = 0;
-    std::uint64_t end_item = 0; ///< The first input item after it.
-};
-
 /// Cuts a stream into pulses. It places each input item on a timeline of whole samples, on which
 /// lost samples keep their room, and copies out the stretch that each pulse's window covers.
 /// For one thread at a time.
@@ -56,7 +46,9 @@ public:
     /// stream cannot be framed.
     std::size_t process(std::span<const void* const> in, std::size_t available, bool last,
                         std::span<void* const> out, std::size_t room);
-    const std::vector<FramedPulse>& pulses() const { return pulses_; }
+    const std::vector<PulseFacts>& pulses() const { return pulses_; }
+    /// For each of those pulses, the first input item that follows it.
+    const std::vector<std::uint64_t>& end_items() const { return end_items_; }
 
     /// Throws if the stream so far lacks the timestamps that Sync::time needs.
     void check_timestamps() const;
@@ -140,7 +132,8 @@ private:
     std::uint64_t lost_ = 0;
     std::string_view break_reason_;
     std::uint64_t last_pulse_item_ = 0;
-    std::vector<FramedPulse> pulses_;
+    std::vector<PulseFacts> pulses_;
+    std::vector<std::uint64_t> end_items_;
 };
 
 } // namespace pulsecomp

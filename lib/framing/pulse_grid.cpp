@@ -25,12 +25,6 @@ void check_between(std::string_view name, double value, double low, double high)
     }
 }
 
-RadioTime RadioTime::from(std::string_view name, double seconds) {
-    check_between(name, seconds, -1e12, 1e12);
-    const double whole = std::floor(seconds);
-    return {static_cast<std::int64_t>(whole), seconds - whole};
-}
-
 PulseGrid::Fraction PulseGrid::Fraction::near(long double value) {
     // The convergents of the continued fraction, until one is within a few roundings of a double.
     constexpr long double tolerance = 1e-15L;
@@ -52,7 +46,7 @@ PulseGrid::PulseGrid(double sample_rate, double pri, double epoch) {
     check_between("pri, in seconds,", pri, (1 - 1e-15) / sample_rate, 1e12 / sample_rate);
     rate_ = Fraction::near(sample_rate);
     interval_ = Fraction::near(static_cast<long double>(pri) * sample_rate);
-    epoch_ = locate(RadioTime::from("epoch", epoch)).sample;
+    epoch_ = nearest_sample("epoch", epoch);
 }
 
 std::int64_t PulseGrid::start(std::uint64_t pulse) const {
@@ -76,8 +70,8 @@ PulseGrid::Position PulseGrid::locate(RadioTime time) const {
     const double reach = std::abs(static_cast<double>(time.seconds)) + std::abs(time.fraction);
     if (std::isnan(reach) || reach * sample_rate() > most_samples) {
         throw std::invalid_argument(
-            fmt::format("a time of {} s is out of range at {} samples a second",
-                        static_cast<double>(time.seconds) + time.fraction, sample_rate()));
+            fmt::format("a time of {} s is out of range at {} samples a second", time.in_seconds(),
+                        sample_rate()));
     }
     const Int128 scaled = Int128{time.seconds} * rate_.numerator;
     const Int128 whole = floor_divide(scaled, rate_.denominator);
@@ -85,6 +79,11 @@ PulseGrid::Position PulseGrid::locate(RadioTime time) const {
                             static_cast<double>(rate_.denominator) +
                         time.fraction * sample_rate();
     return {static_cast<std::int64_t>(whole) + std::llround(rest), rest - std::round(rest)};
+}
+
+std::int64_t PulseGrid::nearest_sample(std::string_view name, double seconds) const {
+    check_between(name, seconds, -1e12, 1e12);
+    return locate(RadioTime().after(seconds)).sample;
 }
 
 RadioTime PulseGrid::time_of(std::int64_t sample) const {

@@ -1,22 +1,15 @@
 #pragma once
 
+#include <pulsecomp/radio_time.h>
+
 #include <cstdint>
 #include <string_view>
 
 namespace pulsecomp {
 
-/// A time as radios give it. One double would resolve only 0.2 microseconds of today's date.
-struct RadioTime {
-    std::int64_t seconds = 0;
-    double fraction = 0;
-
-    /// Throws std::invalid_argument, naming the option, if `seconds` is no usable time.
-    static RadioTime from(std::string_view name, double seconds);
-};
-
 /// Where each pulse begins, in whole samples since radio time zero. The source, the simulator and
 /// the framer all ask this one class, so they agree to the sample. The interval and the rate are
-/// exact fractions, so nothing drifts.
+/// exact fractions, so nothing drifts. Any thread may call it.
 class PulseGrid {
 public:
     /// The sample nearest to a time, and how many samples later than it the time is.
@@ -35,6 +28,9 @@ public:
 
     /// Throws std::invalid_argument if the sample count would overflow.
     Position locate(RadioTime time) const;
+    /// The sample nearest to an option in seconds. Throws std::invalid_argument, naming the
+    /// option, if it is no usable time.
+    std::int64_t nearest_sample(std::string_view name, double seconds) const;
     RadioTime time_of(std::int64_t sample) const;
 
     double sample_rate() const { return rate_.value(); }

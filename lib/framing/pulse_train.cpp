@@ -46,7 +46,7 @@ void PulseTrain::set_reference(const Filter& reference) {
 }
 
 void PulseTrain::set_start_time(double seconds) {
-    next_index_ = grid_.first_from(grid_.locate(RadioTime::from("start_time", seconds)).sample);
+    next_index_ = grid_.first_from(grid_.nearest_sample("start_time", seconds));
     open_ = false;
 }
 

@@ -1,6 +1,6 @@
 // What GNU Radio's File Meta Sink writes: segments of samples, each with a header that stands
 // before it or in NAME.hdr.
-#include "io/capture_time.h"
+#include "core/nearest_count.h"
 #include "io/layout.h"
 #include "io/pmt_header.h"
 
@@ -21,7 +21,7 @@ struct Segment {
     std::uint64_t header_bytes = 0;
     std::uint64_t bytes = 0;
     double sample_rate = 0;
-    CaptureTime time;
+    RadioTime time;
     std::optional<double> frequency;
 
     std::uint64_t items() const { return bytes / item_bytes; }
@@ -74,7 +74,7 @@ Segment parse_segment(std::string_view bytes) {
         throw RecordingError("a header counts part of an item");
     }
     segment.sample_rate = static_cast<double>(header_field(header, "rx_rate", 1e-6, 1e12));
-    segment.time = {whole("rx_time", 0, 0x1p62L),
+    segment.time = {static_cast<std::int64_t>(whole("rx_time", 0, 0x1p62L)),
                     static_cast<double>(header_field(header, "rx_time", 0, 0x1p32L, 1))};
     return segment;
 }
@@ -102,7 +102,7 @@ std::optional<Segment> read_segment(Source& headers) {
 
 /// The time from one header to the next, counted at the rate that they state.
 std::int64_t time_step(const Segment& previous, const Segment& segment) {
-    return nearest_count(samples_between(previous.time, segment.time, segment.sample_rate));
+    return nearest_count(segment.time.samples_since(previous.time, segment.sample_rate));
 }
 
 /// Adds a capture if the segment that begins at sample `start` follows a gap or a retune. `rate` is
@@ -116,12 +116,11 @@ void note_capture(const Segment& previous, const Segment& segment, std::uint64_t
     const bool from_radio = step != 0 && step != static_cast<std::int64_t>(previous.items());
     const auto elapsed = static_cast<long double>(start - last.start);
     const std::int64_t lost =
-        from_radio ? nearest_count(samples_between(*last.time, segment.time, rate) - elapsed) : 0;
+        from_radio ? nearest_count(segment.time.samples_since(*last.time, rate) - elapsed) : 0;
     if (lost == 0 && segment.frequency == last.frequency) {
         return;
     }
-    const CaptureTime time =
-        from_radio ? segment.time : time_after(*last.time, start - last.start, rate);
+    const RadioTime time = from_radio ? segment.time : last.time->after_samples(elapsed, rate);
     captures.push_back({start, lost, time, segment.frequency});
 }
 

@@ -1,7 +1,7 @@
 #include "io/grid_cut.h"
 
+#include "core/nearest_count.h"
 #include "framing/pulse_grid.h"
-#include "io/capture_time.h"
 #include "io/gaps.h"
 #include "io/sigmf.h"
 
@@ -152,7 +152,7 @@ std::uint64_t keep_windows(Layout& layout, const GridWindows& windows, std::int6
 
     spans[0].begin = opens(spans[0]);
     if (const auto time = captures[0].time) {
-        captures[0].time = time_after(*time, lead, windows.grid.sample_rate());
+        captures[0].time = time->after_samples(lead, windows.grid.sample_rate());
     }
     std::vector<std::uint64_t> old_starts = {skipped};
     captures[0].start = 0;
@@ -198,10 +198,10 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
     }
     const double rate = info.sample_rate.value_or(1);
     const auto length = static_cast<double>(samples_per_pulse);
-    const CaptureTime began = info.captures[0].time.value_or(CaptureTime());
+    const RadioTime began = info.captures[0].time.value_or(RadioTime());
     // A file without a clock says that it began at 0.
-    const bool timed = timing.by_clock && (timing.epoch || layout.first_index > 0 ||
-                                           began.seconds > 0 || began.fraction > 0);
+    const bool timed =
+        timing.by_clock && (timing.epoch || layout.first_index > 0 || began.in_seconds() > 0);
     const double pri = timing.pri.value_or(length / rate);
     const bool uneven = std::abs(pri * rate - length) > 1e-6;
     if (info.samples_per_pulse || (!timed && !uneven) ||
@@ -221,11 +221,9 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
     PulseGrid::Position first;
     std::int64_t delay = 0;
     if (timed) {
-        first =
-            layout.first_index > 0
-                ? PulseGrid::Position{layout.first_index}
-                : windows.grid.locate({static_cast<std::int64_t>(began.seconds), began.fraction});
-        delay = windows.grid.locate(RadioTime::from("start_delay", timing.start_delay)).sample;
+        first = layout.first_index > 0 ? PulseGrid::Position{layout.first_index}
+                                       : windows.grid.locate(began);
+        delay = windows.grid.nearest_sample("start_delay", timing.start_delay);
     }
     info.continuous = true;
     info.on_clock = timed;

@@ -49,7 +49,7 @@ io::Layout open_recording(const std::filesystem::path& path, const ReadOptions& 
         info.samples = bytes / layout.frame_bytes();
     }
     if (info.captures.empty()) {
-        const auto time = info.sample_rate ? std::optional(CaptureTime()) : std::nullopt;
+        const auto time = info.sample_rate ? std::optional(RadioTime()) : std::nullopt;
         info.captures = {{0, 0, time, layout.frequency}};
     }
     if (info.metadata.empty()) {

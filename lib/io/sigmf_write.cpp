@@ -1,4 +1,4 @@
-#include "io/capture_time.h"
+#include "core/nearest_count.h"
 #include "io/sigmf.h"
 #include "io/sigmf_json.h"
 #include "io/timeline.h"
@@ -140,7 +140,7 @@ std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_millisecond
             fields["core:frequency"] = *capture.frequency;
         }
         if (capture.time && info.sample_rate) {
-            const auto index = nearest_count(samples_between({}, *capture.time, *info.sample_rate));
+            const auto index = nearest_count(capture.time->samples_since({}, *info.sample_rate));
             if (index > 0 || info.captures.size() > 1) {
                 fields["core:global_index"] = index;
             }

@@ -1,6 +1,6 @@
 #include "io/timeline.h"
 
-#include "io/capture_time.h"
+#include "core/nearest_count.h"
 
 #include <charconv>
 #include <ctime>
@@ -9,7 +9,7 @@ namespace pulsecomp::io {
 namespace {
 
 struct Datetime {
-    CaptureTime time; ///< Only differences mean anything.
+    RadioTime time;
     std::size_t digits = 0;
 };
 
@@ -36,9 +36,8 @@ std::optional<Datetime> parse_datetime(const std::string& text) {
             return std::nullopt;
         }
     }
-    constexpr std::int64_t before_year_zero = std::int64_t{1} << 37;
     const long zone = fields.tm_gmtoff;
-    datetime.time.seconds = static_cast<std::uint64_t>(::timegm(&fields) - zone + before_year_zero);
+    datetime.time.seconds = ::timegm(&fields) - zone;
     return datetime;
 }
 
@@ -62,7 +61,7 @@ Timeline build_timeline(const std::vector<CaptureClues>& clues, std::uint64_t or
 
     Timeline timeline;
     long double shift = 0; // From a sample's index in the file to its number in the stream.
-    std::optional<std::pair<CaptureTime, long double>> anchor; // A time, and that sample's number.
+    std::optional<std::pair<RadioTime, long double>> anchor; // A time, and that sample's number.
     for (std::size_t i = 0; i < clues.size(); ++i) {
         const CaptureClues& clue = clues[i];
         const long double expected = clue.start + shift;
@@ -72,9 +71,8 @@ Timeline build_timeline(const std::vector<CaptureClues>& clues, std::uint64_t or
             number = static_cast<long double>(*clue.global_index) -
                      (clues.front().global_index ? 0 : origin);
         } else if (datetimes[i] && anchor && sample_rate) {
-            const long double late = anchor->second +
-                                     samples_between(anchor->first, datetimes[i]->time, rate) -
-                                     expected;
+            const long double late =
+                anchor->second + datetimes[i]->time.samples_since(anchor->first, rate) - expected;
             if (std::abs(late) > 0.999L * std::max(tick, 0.5L)) {
                 if (tick <= 1) {
                     number += nearest_count(late);
@@ -92,7 +90,7 @@ Timeline build_timeline(const std::vector<CaptureClues>& clues, std::uint64_t or
         Capture capture{i == 0 ? 0 : clue.start, i == 0 ? 0 : nearest_count(number - expected),
                         std::nullopt, clue.frequency};
         if (sample_rate) {
-            capture.time = time_of_sample(capture.start + shift, rate);
+            capture.time = RadioTime().after_samples(std::max(capture.start + shift, 0.0L), rate);
         }
         timeline.captures.push_back(capture);
     }

@@ -72,9 +72,8 @@ PulseFacts DetectionJob::next_facts() {
     pulse.index =
         reader_.info().first_pulse + cutter_.pushed() + static_cast<std::uint64_t>(missed_);
     if (capture.time) {
-        pulse.time = {static_cast<std::int64_t>(capture.time->seconds),
-                      capture.time->fraction +
-                          in_pulses(static_cast<double>(begin - capture.start)) * axes().pri};
+        pulse.time =
+            capture.time->after(in_pulses(static_cast<double>(begin - capture.start)) * axes().pri);
     }
     pulse.frequency = follows_tuning_ && carrier_of(capture) ? capture.frequency : axes().carrier;
     return pulse;

@@ -79,7 +79,7 @@ Filter clutter_returns(const Filter& pulses, std::size_t bins, const Scene& scen
 Simulator::Simulator(const Filter& reference, double sample_rate, double pri, Scene scene)
     : scene_(std::move(scene)), grid_(sample_rate, pri, scene_.epoch) {
     check_scene(scene_, sample_rate);
-    position_ = grid_.locate(RadioTime::from("start_time", scene_.start_time)).sample;
+    position_ = grid_.nearest_sample("start_time", scene_.start_time);
     end_ = std::numeric_limits<std::int64_t>::max();
     if (scene_.pulses) {
         check_between("pulses", static_cast<double>(*scene_.pulses), 0, 1e18 / grid_.interval());

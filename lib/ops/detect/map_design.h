@@ -1,7 +1,7 @@
 #pragma once
 
+#include "framing/interval_cutter.h"
 #include "ops/cfar/peak_fit.h"
-#include "ops/detect/interval_cutter.h"
 
 #include <pulsecomp/doppler.h>
 

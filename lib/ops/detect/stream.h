@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/detect/interval_cutter.h"
+#include "framing/interval_cutter.h"
 #include "ops/detect/map_design.h"
 #include "runtime/pipeline.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framing/pulse_grid.h"
+#include "core/pulse_facts.h"
 
 #include <algorithm>
 #include <deque>
@@ -8,17 +8,6 @@
 #include <utility>
 
 namespace pulsecomp {
-
-/// What a stream or recording says of one pulse.
-struct PulseFacts {
-    std::uint64_t index = 0; ///< Its number on the pulse grid.
-    RadioTime time;
-    bool damaged = false; ///< Zeros stand in for some of its samples.
-    bool uneven = false;  ///< It does not follow evenly on the one before.
-    double t0 = 0;
-    double sample_rate = 1;
-    std::optional<double> frequency;
-};
 
 /// A run of evenly spaced pulses that makes one map.
 struct Interval {
@@ -36,12 +25,12 @@ struct Interval {
 
     /// Seconds on the radio's clock at its middle, which is when a moving target is at its range.
     double middle(std::size_t pulses, double pri) const {
-        return static_cast<double>(facts.time.seconds) +
-               (facts.time.fraction + static_cast<double>(pulses - 1) / 2 * pri);
+        return facts.time.after(static_cast<double>(pulses - 1) / 2 * pri).in_seconds();
     }
 };
 
-/// Cuts pulses into intervals, none of which spans a break or a missing pulse.
+/// Cuts pulses into intervals, none of which spans a break or a missing pulse. Each interval has
+/// `pulses` pulses, and begins `step` pulses after the last. For one thread at a time.
 class IntervalCutter {
 public:
     IntervalCutter(std::size_t pulses, std::size_t step) : pulses_(pulses), step_(step) {}
