@@ -97,6 +97,14 @@ struct RecordingInfo {
     bool iq_assumed = false;
 };
 
+/// What a reader's warning is about.
+enum class WarningKind {
+    cut_off,     ///< The file ends before its samples do.
+    left_out,    ///< Some of what the file holds was not read.
+    zero_filled, ///< Zeros stand for samples that the radio lost.
+    doubtful,    ///< The rate, the tuning, the length or the times may be wrong.
+};
+
 /// Reads a recording from start to end in constant memory: SigMF pairs and archives, raw IQ, WAV,
 /// .npy, MATLAB's FILE.mat or FILE.mat:NAME, .sdriq, File Meta Sink, text, or "-" for standard
 /// input. One thread at a time may call it.
@@ -139,6 +147,8 @@ public:
 
     /// What was left out or looked wrong, one sentence each. Complete once a read has fallen short.
     const std::vector<std::string>& warnings() const;
+    /// The first of those sentences that is of this kind, if there is one.
+    std::optional<std::string> first_warning(WarningKind kind) const;
 
 private:
     class Impl;

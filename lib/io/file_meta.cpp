@@ -155,8 +155,9 @@ std::vector<Segment> scan_segments(Source& headers, bool detached, const std::st
         const std::uint64_t rest = size - std::min(size, position + gap);
         if (segment->bytes > rest) {
             layout.extents.push_back({gap, rest});
-            layout.warnings.push_back(fmt::format(
-                "it is cut off: its last segment holds {} of {} bytes", rest, segment->bytes));
+            layout.warn(WarningKind::cut_off,
+                        fmt::format("it is cut off: its last segment holds {} of {} bytes", rest,
+                                    segment->bytes));
             return segments;
         }
         headers.skip(detached ? 0 : segment->bytes);
@@ -165,9 +166,9 @@ std::vector<Segment> scan_segments(Source& headers, bool detached, const std::st
             // A sink that was killed never went back to fill in its last segment's length.
             layout.extents.push_back({gap, segment->bytes == 0 ? rest : segment->bytes});
             if (segment->bytes != 0 && segment->bytes < rest) {
-                layout.warnings.push_back(
-                    fmt::format("its last {} bytes have no whole header, and were left",
-                                rest - segment->bytes));
+                layout.warn(WarningKind::left_out,
+                            fmt::format("its last {} bytes have no whole header, and were left",
+                                        rest - segment->bytes));
             }
             return segments;
         }
@@ -190,7 +191,7 @@ std::vector<Segment> scan_segments(Source& headers, bool detached, const std::st
 /// The rate of values that are read in pairs. The sink multiplies the stream's `rx_rate` tag by its
 /// Relative Rate, and stores neither, so its header may count the pairs or the values.
 double rate_of_pairs(const std::vector<Segment>& segments, std::optional<double> given,
-                     std::vector<std::string>& warnings) {
+                     Layout& layout) {
     const double stated = segments[0].sample_rate;
     if (given) {
         return same_rate(*given, stated / 2) ? stated / 2 : stated;
@@ -207,11 +208,12 @@ double rate_of_pairs(const std::vector<Segment>& segments, std::optional<double>
             return stated / 2;
         }
     }
-    warnings.push_back(fmt::format(
-        "it is taken to hold {} pairs of I and Q a second, but if the sink's rate counted single "
-        "values, as with a Relative Rate of 2, it holds {}; give the right one with --sample-rate "
-        "(sample_rate=)",
-        stated, stated / 2));
+    layout.warn(WarningKind::doubtful, fmt::format("it is taken to hold {} pairs of I and Q a "
+                                                   "second, but if the sink's rate counted single "
+                                                   "values, as with a Relative Rate of 2, it holds "
+                                                   "{}; give the right one with --sample-rate "
+                                                   "(sample_rate=)",
+                                                   stated, stated / 2));
     return stated;
 }
 
@@ -220,8 +222,8 @@ void place_in_time(const std::vector<Segment>& segments, const ReadOptions& opti
     const Segment& first = segments[0];
     const bool paired = layout.datatype.complex && !first.datatype.complex;
     const double rate = options.override_rate ? *options.sample_rate
-                        : paired ? rate_of_pairs(segments, options.sample_rate, layout.warnings)
-                                 : first.sample_rate;
+                        : paired              ? rate_of_pairs(segments, options.sample_rate, layout)
+                                              : first.sample_rate;
     layout.info.sample_rate = rate;
     layout.info.captures = {{0, 0, first.time, first.frequency}};
     std::uint64_t held = 0;

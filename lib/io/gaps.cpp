@@ -85,7 +85,8 @@ void fill_gaps(Layout& layout, std::size_t samples_per_pulse, std::size_t cycle)
     info.metadata = move_sigmf_indices(info.metadata, [&](std::uint64_t index) {
         return index + std::prev(shifts.upper_bound(index))->second;
     });
-    layout.warnings.push_back(
+    layout.warn(
+        WarningKind::zero_filled,
         fmt::format("samples were lost in {} place{}; {} zeros stand for them, to keep later "
                     "pulses at their true ranges",
                     fills.size(), fills.size() == 1 ? "" : "s", total));

@@ -20,6 +20,12 @@ struct Extent {
     bool zeros = false;
 };
 
+/// A sentence about a file that does not yet name the file.
+struct Warning {
+    WarningKind kind = WarningKind::doubtful;
+    std::string text;
+};
+
 struct Layout {
     /// Stands at the first extent's gap.
     std::unique_ptr<Source> source;
@@ -29,9 +35,9 @@ struct Layout {
     std::string sha512; ///< Of the whole source; may be empty.
     /// The reader adds the name, datatype and length, and captures and metadata if there are none.
     RecordingInfo info;
-    std::vector<std::string> warnings;
-    /// What a pipe has shown to be wrong by its end, or an empty text. May be unset.
-    std::function<std::string()> closing_warning;
+    std::vector<Warning> warnings;
+    /// What a pipe has shown to be wrong by its end, if anything. May be unset.
+    std::function<std::optional<Warning>()> closing_warning;
     /// For a format without captures: its tuning, and when it began by the wall clock, or else 0.
     std::optional<double> frequency;
     std::uint64_t unix_milliseconds = 0;
@@ -41,6 +47,7 @@ struct Layout {
     std::int64_t first_index = 0;
     std::size_t next_extent = 0;
 
+    void warn(WarningKind kind, std::string text) { warnings.push_back({kind, std::move(text)}); }
     /// Reads the extents' next bytes, or passes over them if `out` is null. Returns how many.
     std::uint64_t walk(std::byte* out, std::uint64_t wanted);
     /// In all the extents; `unbounded` if the last is.

@@ -208,8 +208,8 @@ Layout open_npy(std::unique_ptr<Source> file, std::optional<std::size_t> channel
         file = to_c_order(*file, shape, layout.datatype.size(), bytes);
     } else if (file->size() && *file->size() - header_bytes < bytes) {
         const std::uint64_t held = *file->size() - header_bytes;
-        layout.warnings.push_back(
-            fmt::format("it is cut off: it holds {} of the array's {} bytes", held, bytes));
+        layout.warn(WarningKind::cut_off,
+                    fmt::format("it is cut off: it holds {} of the array's {} bytes", held, bytes));
         bytes = held;
     }
 

@@ -102,8 +102,9 @@ public:
     }
 
     void publish_warnings() {
-        for (const std::string& warning : std::exchange(layout.warnings, {})) {
-            warnings.push_back(fmt::format("{}: {}", layout.info.name, warning));
+        for (const io::Warning& warning : std::exchange(layout.warnings, {})) {
+            warnings.push_back(fmt::format("{}: {}", layout.info.name, warning.text));
+            warning_kinds.push_back(warning.kind);
         }
     }
 
@@ -112,21 +113,22 @@ public:
     io::Layout layout;
     const std::optional<InputFormat> engine_format;
     std::vector<std::string> warnings;
+    std::vector<WarningKind> warning_kinds; ///< One for each of the warnings.
 
 private:
     void finish(std::uint64_t stray_bytes) {
         ended_ = true;
-        if (std::string warning = layout.closing_warning ? layout.closing_warning() : "";
-            !warning.empty()) {
-            layout.warnings.push_back(std::move(warning));
+        if (auto warning = layout.closing_warning ? layout.closing_warning() : std::nullopt) {
+            layout.warnings.push_back(std::move(*warning));
         }
         if (layout.info.samples && position_ < *layout.info.samples) {
-            layout.warnings.push_back(fmt::format("it is cut off after {} of its {} samples",
-                                                  position_, *layout.info.samples));
+            layout.warn(WarningKind::cut_off,
+                        fmt::format("it is cut off after {} of its {} samples", position_,
+                                    *layout.info.samples));
         } else if (stray_bytes > 0) {
-            layout.warnings.push_back(fmt::format("it ends in mid-sample: its last {} byte{} left",
-                                                  stray_bytes,
-                                                  stray_bytes == 1 ? " was" : "s were"));
+            layout.warn(WarningKind::cut_off,
+                        fmt::format("it ends in mid-sample: its last {} byte{} left", stray_bytes,
+                                    stray_bytes == 1 ? " was" : "s were"));
         }
         publish_warnings();
         if (hashed_ != nullptr && hashed_->finish() != layout.sha512) {
@@ -217,6 +219,12 @@ std::size_t RecordingReader::ready(double seconds) const {
 
 const std::vector<std::string>& RecordingReader::warnings() const {
     return impl_->warnings;
+}
+
+std::optional<std::string> RecordingReader::first_warning(WarningKind kind) const {
+    const std::vector<WarningKind>& kinds = impl_->warning_kinds;
+    const auto found = std::ranges::find(kinds, kind);
+    return found == kinds.end() ? std::nullopt : std::optional(warnings()[found - kinds.begin()]);
 }
 
 Recording read(const std::filesystem::path& path, const ReadOptions& options) {

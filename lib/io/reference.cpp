@@ -60,11 +60,7 @@ Filter read_filter(RecordingReader& reader, std::optional<double> sample_rate, b
     }
     Filter filter = read_taps(reader);
     // Part of a reference would compress without complaint, and give the wrong answer.
-    const auto cut = std::ranges::find_if(reader.warnings(), [&](const std::string& warning) {
-        return warning.find(": it is cut off", info.name.size()) != std::string::npos ||
-               warning.find(": it ends in mid-sample", info.name.size()) != std::string::npos;
-    });
-    if (verify && cut != reader.warnings().end()) {
+    if (const auto cut = reader.first_warning(WarningKind::cut_off); cut && verify) {
         throw RecordingError(*cut + "; --no-verify (verify=False) takes the rest as the reference");
     }
     if (info.shape.size() > 1 && !filter.taps.empty()) {

@@ -45,7 +45,7 @@ Layout open_sdriq(std::unique_ptr<Source> file, bool verify) {
         if (verify) {
             throw RecordingError(fault + "; --no-verify (verify=False) takes them as they stand");
         }
-        layout.warnings.push_back(fault);
+        layout.warn(WarningKind::doubtful, fault);
     }
     layout.datatype = bits == 16 ? Datatype{true, 'i', 16} : Datatype{true, 'i', 32, false, 8};
     if (const auto rate = little_endian<std::uint32_t>(header, 0); rate > 0) {

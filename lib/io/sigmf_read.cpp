@@ -131,9 +131,9 @@ std::vector<CaptureClues> read_captures(const Json& root, Layout& layout) {
             throw RecordingError("its captures are not in order of core:sample_start");
         }
         if (start - position > rest / layout.frame_bytes()) {
-            layout.warnings.push_back(
-                fmt::format("a capture starts at sample {}, but the data ends at {}", start,
-                            position + rest / layout.frame_bytes()));
+            layout.warn(WarningKind::doubtful,
+                        fmt::format("a capture starts at sample {}, but the data ends at {}", start,
+                                    position + rest / layout.frame_bytes()));
             break;
         }
         const std::uint64_t bytes = (start - position) * layout.frame_bytes();
@@ -182,10 +182,11 @@ Layout parse_sigmf(std::string metadata, const DatasetOpener& open_dataset,
     Timeline timeline = build_timeline(clues, index_origin(root), rate);
     layout.info.captures = std::move(timeline.captures);
     if (!timeline.uncounted_gaps.empty()) {
-        layout.warnings.push_back(fmt::format(
-            "core:datetime shows a gap before {} of its captures, but is too coarse to count the "
-            "samples lost; ranges after a gap may be wrong",
-            timeline.uncounted_gaps.size()));
+        layout.warn(WarningKind::doubtful,
+                    fmt::format("core:datetime shows a gap before {} of its captures, but is too "
+                                "coarse to count the "
+                                "samples lost; ranges after a gap may be wrong",
+                                timeline.uncounted_gaps.size()));
     }
     if (options.verify) {
         layout.uncounted_gaps = std::move(timeline.uncounted_gaps);

@@ -127,7 +127,8 @@ Layout open_tracks(std::unique_ptr<FileSource> file) {
         const bool cut_off = whole > file->size().value_or(0);
         Layout layout = decode_wav(std::move(file));
         if (cut_off) {
-            layout.warnings.emplace_back("it is cut off: its header promises more than it holds");
+            layout.warn(WarningKind::cut_off,
+                        "it is cut off: its header promises more than it holds");
         }
         layout.info.iq_assumed = true;
         return layout;
@@ -171,8 +172,8 @@ Layout open_tracks(std::unique_ptr<FileSource> file) {
             stream_wav_samples(std::move(file), stated, layout);
         }
     }
-    if (!length.warning.empty()) {
-        layout.warnings.push_back(length.warning);
+    if (length.warning) {
+        layout.warnings.push_back(*length.warning);
     }
     read_radio_chunk(chunks.radio, layout);
     layout.info.iq_assumed = chunks.radio.empty();

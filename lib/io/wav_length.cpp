@@ -52,22 +52,27 @@ std::size_t before_last_chunks(std::string_view tail) {
     return end;
 }
 
-std::string length_warning(const WavSizes& stated, std::uint64_t held, std::string_view trailer) {
+std::optional<Warning> length_warning(const WavSizes& stated, std::uint64_t held,
+                                      std::string_view trailer) {
     if (begins_with_more_samples(trailer)) {
-        return fmt::format("another recording follows its first {} samples, and was left",
-                           held / stated.frame);
+        return Warning{WarningKind::left_out,
+                       fmt::format("another recording follows its first {} samples, and was left",
+                                   held / stated.frame)};
     }
     if (is_unknown_wav_size(stated.samples) ||
         (held >= stated.samples && (held - stated.samples) % wav_size_wrap == 0)) {
-        return {};
+        return std::nullopt;
     }
     if (held < stated.samples) {
-        return fmt::format("it is cut off after {} of its {} samples", held / stated.frame,
-                           stated.samples / stated.frame);
+        return Warning{WarningKind::cut_off,
+                       fmt::format("it is cut off after {} of its {} samples", held / stated.frame,
+                                   stated.samples / stated.frame)};
     }
-    return fmt::format("its header counts {} samples, but it holds {}, which were all read; its "
-                       "end may be missing",
-                       stated.samples / stated.frame, held / stated.frame);
+    return Warning{
+        WarningKind::doubtful,
+        fmt::format("its header counts {} samples, but it holds {}, which were all read; its "
+                    "end may be missing",
+                    stated.samples / stated.frame, held / stated.frame)};
 }
 
 /// The samples of a pipe, whose end shows only on coming to it.
@@ -94,7 +99,7 @@ public:
         return waiting - std::min<std::uint64_t>(waiting, pipe_tail_bytes);
     }
 
-    std::string warning() const { return length_warning(stated_, position_, trailer_); }
+    std::optional<Warning> warning() const { return length_warning(stated_, position_, trailer_); }
 
 private:
     /// How many of the next `wanted` bytes are known to be samples: none only at the end.

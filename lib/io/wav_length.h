@@ -16,7 +16,7 @@ struct WavSizes {
 
 struct WavLength {
     std::uint64_t bytes = unbounded;
-    std::string warning; ///< Empty if nothing suggests that samples are missing.
+    std::optional<Warning> warning; ///< Empty if nothing suggests that samples are missing.
 };
 
 /// For a regular file, whose first sample lies `start` bytes ahead.
