@@ -1,13 +1,10 @@
 #include "jobs/detection_job.h"
 
-#include "io/transpose.h"
-
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
 
 #include <cmath>
-#include <cstring>
 
 namespace pulsecomp::io {
 namespace {
@@ -19,12 +16,12 @@ std::optional<double> carrier_of(const Capture& capture) {
     return capture.frequency > 0 ? capture.frequency : std::nullopt;
 }
 
-PulseDoppler chain_for(const RecordingReader& reader, const Filter& reference, std::size_t samples,
+PulseDoppler chain_for(const RecordingLoop& loop, const Filter& reference, std::size_t samples,
                        std::size_t pulses, double sample_rate, double pri, DopplerOptions doppler,
                        Options options) {
-    options.input_format = reader.format();
-    options.channels = reader.info().channels;
-    doppler.carrier = doppler.carrier ? doppler.carrier : carrier_of(reader.info().captures[0]);
+    options.input_format = loop.format();
+    options.channels = loop.channels();
+    doppler.carrier = doppler.carrier ? doppler.carrier : carrier_of(loop.info().captures[0]);
     return {reference, samples, pulses, sample_rate, pri, doppler, options};
 }
 
@@ -33,21 +30,19 @@ PulseDoppler chain_for(const RecordingReader& reader, const Filter& reference, s
 DetectionJob::DetectionJob(RecordingReader& reader, const Filter& reference,
                            std::size_t samples_per_pulse, std::size_t pulses, double sample_rate,
                            double pri, DopplerOptions doppler, Options options)
-    : reader_(reader), samples_(samples_per_pulse), step_(pulses - doppler.overlap),
-      channels_(reader.info().channels), sample_bytes_(size_of(reader.format())),
-      follows_tuning_(!doppler.carrier),
-      chain_(chain_for(reader, reference, samples_per_pulse, pulses, sample_rate, pri,
+    : loop_(reader, samples_per_pulse, reference.period()), samples_(samples_per_pulse),
+      step_(pulses - doppler.overlap), follows_tuning_(!doppler.carrier),
+      chain_(chain_for(loop_, reference, samples_per_pulse, pulses, sample_rate, pri,
                        std::move(doppler), std::move(options))),
-      cutter_(pulses, step_) {
-    reader.align_pulses(samples_, reference.cycle);
-    chain_.expect(reader.info().samples.value_or(0) * channels_);
+      axes_(chain_.axes()), cutter_(pulses, step_) {
+    chain_.expect(reader.info().samples.value_or(0) * loop_.channels());
 }
 
 PulseFacts DetectionJob::next_facts() {
-    const std::vector<Capture>& captures = reader_.info().captures;
+    const std::vector<Capture>& captures = loop_.info().captures;
     const std::uint64_t begin = cutter_.pushed() * samples_;
     const double interval =
-        reader_.info().continuous ? static_cast<double>(samples_) : axes().pri * axes().sample_rate;
+        loop_.info().continuous ? static_cast<double>(samples_) : axes().pri * axes().sample_rate;
     const auto in_pulses = [&](double samples) { return samples / static_cast<double>(samples_); };
     const auto filled_from = [&](std::size_t n) { return captures[n].start - captures[n].filled; };
     PulseFacts pulse;
@@ -69,8 +64,7 @@ PulseFacts DetectionJob::next_facts() {
     }
 
     const Capture& capture = captures[capture_];
-    pulse.index =
-        reader_.info().first_pulse + cutter_.pushed() + static_cast<std::uint64_t>(missed_);
+    pulse.index = loop_.info().first_pulse + cutter_.pushed() + static_cast<std::uint64_t>(missed_);
     if (capture.time) {
         pulse.time =
             capture.time->after(in_pulses(static_cast<double>(begin - capture.start)) * axes().pri);
@@ -79,19 +73,27 @@ PulseFacts DetectionJob::next_facts() {
     return pulse;
 }
 
-void DetectionJob::search(const std::byte* pulses, const std::deque<Interval>& intervals,
-                          std::size_t from, std::size_t count, bool with_maps, const Take& take) {
-    const std::size_t rows = axes().pulses + (count - 1) * step_;
-    if (channels_ > 1) {
-        planes_.resize(rows * samples_ * channels_ * sample_bytes_);
-        transpose(pulses, rows * samples_, channels_, sample_bytes_, planes_.data(),
-                  rows * samples_);
-        pulses = planes_.data();
+std::deque<Interval> DetectionJob::cut(const RecordingLoop::Piece& piece) {
+    std::deque<Interval> intervals;
+    while (cutter_.pushed() < (piece.first + piece.samples) / samples_) {
+        const PulseFacts facts = next_facts();
+        lost_pulses_ += facts.damaged ? 1 : 0;
+        if (const auto interval = cutter_.push(facts)) {
+            skipped_pulses_ += intervals.emplace_back(*interval).skipped_pulses;
+        }
     }
+    return intervals;
+}
+
+std::size_t DetectionJob::search(const RecordingLoop::Batch& batch,
+                                 const std::deque<Interval>& intervals, std::size_t from,
+                                 bool with_maps, const Take& take) {
+    const std::size_t rows = batch.samples / samples_;
+    const std::size_t count = chain_.intervals(rows);
     const std::size_t cells = with_maps ? axes().pulses * axes().bins : 0;
     maps_.resize(chain_.maps_per_interval() * count * cells);
-    for (MapReport& report :
-         chain_(pulses, rows, with_maps ? maps_.data() : nullptr, intervals[from].facts.index)) {
+    for (MapReport& report : chain_(batch.input, rows, with_maps ? maps_.data() : nullptr,
+                                    intervals[from].facts.index)) {
         const Interval& interval = intervals[from + report.interval];
         const auto map =
             std::span(maps_).subspan((report.channel * count + report.interval) * cells, cells);
@@ -104,52 +106,48 @@ void DetectionJob::search(const std::byte* pulses, const std::deque<Interval>& i
         maps_not_finite_ += report.lost_pulses > 0 ? 1 : 0;
         take(interval, report, map);
     }
+    return count;
 }
 
-void DetectionJob::run(bool with_maps, const Take& take,
-                       const std::function<void(std::uint64_t)>& progress) {
-    const std::size_t pulse_bytes = samples_ * channels_ * sample_bytes_;
-    const std::size_t most =
-        std::max<std::size_t>(1, piece_cells / (axes().pulses * samples_ * channels_));
-    const std::size_t room = axes().pulses + (most - 1) * step_;
-    check_host_memory("an interval of the recording", 2 * room * pulse_bytes);
-    const auto buffer = std::make_unique_for_overwrite<std::byte[]>(room * pulse_bytes);
-
-    for (bool ended = false; !ended;) {
-        const std::uint64_t first = cutter_.first_waiting();
-        const std::size_t held = cutter_.pushed() - first;
-        // A slow pipe is searched as soon as it has filled one interval.
-        const std::size_t wanted =
-            std::clamp(reader_.ready(0) / samples_, axes().pulses - held, room - held) * samples_;
-        const std::size_t got = reader_.read_native(buffer.get() + held * pulse_bytes, wanted);
-        ended = got < wanted;
-        loose_samples_ = got % samples_;
-
-        std::deque<Interval> intervals;
-        for (std::size_t pulse = 0; pulse < got / samples_; ++pulse) {
-            const PulseFacts facts = next_facts();
-            lost_pulses_ += facts.damaged ? 1 : 0;
-            if (const auto interval = cutter_.push(facts)) {
-                skipped_pulses_ += intervals.emplace_back(*interval).skipped_pulses;
-            }
-        }
+void DetectionJob::run(bool with_maps, const Take& take, const RecordingLoop::Progress& progress) {
+    const std::size_t pulse_values = samples_ * loop_.info().channels;
+    const std::size_t most = std::max<std::size_t>(1, piece_cells / (axes().pulses * pulse_values));
+    const auto samples_in = [&](std::size_t intervals) {
+        return (axes().pulses + (intervals - 1) * step_) * samples_;
+    };
+    // There are two pieces, and a parted copy of each if there are several channels.
+    check_host_memory("an interval of the recording", (loop_.info().channels > 1 ? 4 : 2) *
+                                                          samples_in(most) * loop_.info().channels *
+                                                          size_of(loop_.format()));
+    // A slow pipe is searched as soon as it has filled one interval.
+    const auto demand = [&] {
+        const std::size_t waiting = (cutter_.pushed() - cutter_.first_waiting()) * samples_;
+        return RecordingLoop::Demand{waiting, samples_in(1) - waiting, samples_in(most) - waiting};
+    };
+    const auto plan = [&](const RecordingLoop::Piece& piece) {
+        std::deque<Interval> intervals = cut(piece);
+        std::vector<RecordingLoop::Batch> batches;
         for (std::size_t from = 0, count = 0; from < intervals.size(); from += count) {
             count = even_run(intervals, from, step_, most);
-            search(buffer.get() + (intervals[from].first - first) * pulse_bytes, intervals, from,
-                   count, with_maps, take);
+            batches.push_back({intervals[from].first * samples_ - piece.first, samples_in(count)});
         }
-        std::memmove(buffer.get(), buffer.get() + (cutter_.first_waiting() - first) * pulse_bytes,
-                     (cutter_.pushed() - cutter_.first_waiting()) * pulse_bytes);
-        progress(cutter_.pushed() * samples_);
-    }
+        auto process = [&, intervals = std::move(intervals)](auto parted) {
+            std::size_t from = 0;
+            for (const RecordingLoop::Batch& batch : parted) {
+                from += search(batch, intervals, from, with_maps, take);
+            }
+        };
+        return RecordingLoop::Plan{std::move(batches), std::move(process), demand()};
+    };
+    loop_.run(demand(), plan, progress);
     cutter_.restart();
 }
 
 std::vector<std::string> DetectionJob::warnings() const {
-    std::vector<std::string> warnings = reader_.warnings();
+    std::vector<std::string> warnings = loop_.warnings();
     const auto tell = [&](std::uint64_t count, std::string_view what) {
         if (count > 0) {
-            warnings.push_back(fmt::format("{}: {}: {}", reader_.info().name, what, count));
+            warnings.push_back(fmt::format("{}: {}: {}", loop_.info().name, what, count));
         }
     };
     tell(lost_pulses_, "pulses that lost samples, as the lost_pulses column shows");
@@ -157,7 +155,6 @@ std::vector<std::string> DetectionJob::warnings() const {
          "maps that lost NaN, infinite or out-of-range samples, as the lost_pulses column shows");
     tell(skipped_pulses_ + cutter_.skipped(),
          "pulses in no interval, for a gap, a retune or the end");
-    tell(loose_samples_, "samples after the last whole pulse");
     return warnings;
 }
 

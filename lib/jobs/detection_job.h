@@ -1,20 +1,17 @@
 #pragma once
 
 #include "framing/interval_cutter.h"
+#include "jobs/recording_loop.h"
 
 #include <pulsecomp/doppler.h>
-#include <pulsecomp/recording.h>
-
-#include <functional>
-#include <span>
 
 namespace pulsecomp::io {
 
 /// Searches a recording of back-to-back pulses, in constant memory. The recording's gaps and
-/// retunes break its intervals, as a stream's tags do.
+/// retunes break its intervals, as a stream's tags do. For one thread at a time.
 class DetectionJob {
 public:
-    /// Takes a report, and its map if the maps were asked for.
+    /// Takes a report, and its map if the maps were asked for, on the thread that called run().
     using Take = std::function<void(const Interval&, const MapReport&, std::span<const float>)>;
 
     /// `reader` must be unread, and outlive the job. It gives the input format, the channels and,
@@ -23,36 +20,38 @@ public:
                  std::size_t pulses, double sample_rate, double pri, DopplerOptions doppler,
                  Options options);
 
-    /// `progress` hears of the samples read so far, in each channel.
-    void run(bool with_maps, const Take& take, const std::function<void(std::uint64_t)>& progress);
+    void run(bool with_maps, const Take& take, const RecordingLoop::Progress& progress);
 
     /// With the carrier of the recording's start.
-    const MapAxes& axes() const { return chain_.axes(); }
+    const MapAxes& axes() const { return axes_; }
     std::uint64_t pulses_read() const { return cutter_.pushed(); }
     std::vector<std::string> warnings() const;
     Stats stats() const { return chain_.stats(); }
 
 private:
     PulseFacts next_facts();
-    void search(const std::byte* pulses, const std::deque<Interval>& intervals, std::size_t from,
-                std::size_t count, bool with_maps, const Take& take);
+    /// Finds the intervals that a piece completes.
+    std::deque<Interval> cut(const RecordingLoop::Piece& piece);
+    /// Searches a batch whose first interval is number `from`, and returns how many it held.
+    std::size_t search(const RecordingLoop::Batch& batch, const std::deque<Interval>& intervals,
+                       std::size_t from, bool with_maps, const Take& take);
 
-    RecordingReader& reader_;
+    RecordingLoop loop_;
     std::size_t samples_;
     std::size_t step_;
-    std::size_t channels_;
-    std::size_t sample_bytes_;
     bool follows_tuning_;
     PulseDoppler chain_;
-    IntervalCutter cutter_;
+    MapAxes axes_;
 
+    // During run(), these belong to the reading thread.
+    IntervalCutter cutter_;
     std::size_t capture_ = 0; ///< The one that holds the last sample looked at.
     std::int64_t missed_ = 0; ///< Pulses of the grid that the recording has left out so far.
     std::uint64_t lost_pulses_ = 0;
-    std::uint64_t maps_not_finite_ = 0;
     std::uint64_t skipped_pulses_ = 0;
-    std::size_t loose_samples_ = 0;
-    std::vector<std::byte> planes_;
+
+    // These belong to the thread that called it.
+    std::uint64_t maps_not_finite_ = 0;
     std::vector<float> maps_;
 };
 

@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <future>
 #include <utility>
 
@@ -40,38 +39,39 @@ void check_stream_gate(const std::optional<Gate>& gate, std::optional<std::uint6
 
 RecordingJob::RecordingJob(RecordingReader& reader, const Filter& reference, Options options,
                            std::optional<std::size_t> samples_per_pulse)
-    : reader_(reader), samples_per_pulse_(samples_per_pulse), gate_(options.gate),
-      channels_(reader.info().channels), bank_(reference.bank), presum_(options.presum),
-      input_item_(size_of(reader.format())), output_item_(size_of(options.output)),
+    : loop_(reader, samples_per_pulse, reference.period()), samples_per_pulse_(samples_per_pulse),
+      gate_(options.gate), bank_(reference.bank), presum_(options.presum),
+      output_item_(size_of(options.output)),
       compressor_(reference, options_for(reader, options, samples_per_pulse.has_value())) {
-    if (options.calibration.size() > 1 && options.calibration.size() != channels_) {
+    if (options.calibration.size() > 1 && options.calibration.size() != loop_.channels()) {
         throw std::invalid_argument(
             fmt::format("the calibration has {} channels, but the recording has {}",
-                        options.calibration.size(), channels_));
+                        options.calibration.size(), loop_.channels()));
     }
     const auto samples = reader.info().samples;
     const std::size_t budget = (samples ? piece_values : live_piece_values) / output_channels();
     if (samples_per_pulse) {
-        reader.align_pulses(*samples_per_pulse, reference.cycle);
-        compressor_.bins({*samples_per_pulse, presum_, channels_}); // Checks the gate.
+        compressor_.bins({*samples_per_pulse, presum_, loop_.channels()}); // Checks the gate.
         const std::size_t group = *samples_per_pulse * presum_;
         piece_samples_ = group * std::max<std::size_t>(1, budget / group);
-    } else if (presum_ > 1 || reference.cycle > 1) {
+    } else if (presum_ > 1 || reference.period() > 1) {
         throw std::invalid_argument(
             fmt::format("{} needs --samples-per-pulse",
                         presum_ > 1 ? "--presum" : "a reference that changes from pulse to pulse"));
     } else {
         check_stream_gate(gate_, samples);
-        const std::size_t overlap = compressor_.look_behind() + compressor_.look_ahead();
-        piece_samples_ = std::max({budget, 3 * overlap, std::size_t{4096}});
+        look_ahead_ = compressor_.look_ahead();
+        overlap_ = compressor_.look_behind() + look_ahead_;
+        piece_samples_ = std::max({budget, 3 * overlap_, std::size_t{4096}});
     }
-    if (const auto total = reader.info().samples) {
+    if (samples) {
         // A short recording needs no more room than it has samples, and one to find its end.
-        piece_samples_ = std::min<std::uint64_t>(piece_samples_, *total + 1);
-        compressor_.expect(*total * output_channels());
+        piece_samples_ = std::min<std::uint64_t>(piece_samples_, *samples + 1);
+        compressor_.expect(*samples * output_channels());
     }
     check_host_memory("a piece of the recording",
-                      piece_samples_ * channels_ * (4 * input_item_ + 3 * bank_ * output_item_));
+                      piece_samples_ * reader.info().channels *
+                          (4 * size_of(reader.format()) + 3 * bank_ * output_item_));
 }
 
 std::optional<std::size_t> RecordingJob::bins() const {
@@ -93,20 +93,16 @@ std::uint64_t RecordingJob::output_index(std::uint64_t index) const {
 }
 
 std::uint64_t RecordingJob::expected_output() const {
-    const std::uint64_t samples = reader_.info().samples.value_or(0);
+    const std::uint64_t samples = loop_.info().samples.value_or(0);
     return output_index(samples - samples % (samples_per_pulse_.value_or(1) * presum_));
 }
 
 std::vector<std::string> RecordingJob::warnings() const {
-    std::vector<std::string> warnings = reader_.warnings();
+    std::vector<std::string> warnings = loop_.warnings();
     const std::size_t length = samples_per_pulse_.value_or(1);
-    if (const std::uint64_t left = samples_read_ % length; left > 0) {
-        warnings.push_back(fmt::format("{}: it ends in mid-pulse: its last {} samples were left",
-                                       reader_.info().name, left));
-    }
-    if (const std::uint64_t left = samples_read_ / length % presum_; left > 0) {
+    if (const std::uint64_t left = samples_read() / length % presum_; left > 0) {
         warnings.push_back(fmt::format("{}: its last {} pulses make no sum of {}, and were left",
-                                       reader_.info().name, left, presum_));
+                                       loop_.info().name, left, presum_));
     }
     if (non_finite_samples_ > 0) {
         const std::string pulses = bins() ? fmt::format(", in {} of {} pulses", spoiled_pulses_,
@@ -115,84 +111,49 @@ std::vector<std::string> RecordingJob::warnings() const {
         warnings.push_back(fmt::format(
             "{}: {} of its samples {} NaN or infinite, which spoiled {} of {} output values{}; set "
             "them to zero to keep the rest",
-            reader_.info().name, non_finite_samples_, non_finite_samples_ == 1 ? "is" : "are",
+            loop_.info().name, non_finite_samples_, non_finite_samples_ == 1 ? "is" : "are",
             spoiled_values_, samples_written_ * output_channels(), pulses));
     }
     return warnings;
 }
 
-void RecordingJob::read_into(Piece& piece, std::size_t count) {
-    const std::size_t frame = channels_ * input_item_;
-    piece.interleaved.resize((piece.held + count) * frame);
-    const std::size_t got =
-        reader_.read_native(piece.interleaved.data() + piece.held * frame, count);
-    piece.held += got;
-    piece.fresh = got;
-    piece.last = got < count;
-    samples_read_ += got;
-}
-
-void RecordingJob::read_pulses(Piece& piece) {
+Shape RecordingJob::shape_of_pulses(const Piece& piece) const {
     const std::size_t length = *samples_per_pulse_;
-    const std::uint64_t first_pulse = reader_.info().first_pulse + samples_read_ / length;
-    piece.held = 0;
-    read_into(piece, piece_samples_);
-    piece.shape = {length, piece.held / (length * presum_) * presum_, channels_, first_pulse};
+    return {length, piece.samples / (length * presum_) * presum_, loop_.channels(),
+            loop_.info().first_pulse + piece.first / length};
 }
 
-void RecordingJob::read_stream(Piece& piece, const Piece& previous) {
-    const std::size_t frame = channels_ * input_item_;
-    const std::size_t ahead = compressor_.look_ahead();
-    piece.held = std::min(previous.held, compressor_.look_behind() + ahead);
-    piece.interleaved.resize(std::max(piece.interleaved.size(), piece.held * frame));
-    std::copy_n(previous.interleaved.data() + (previous.held - piece.held) * frame,
-                piece.held * frame, piece.interleaved.data());
-    // The first piece reads the look-ahead too, so that all but the last have as many outputs.
-    read_into(piece, piece_samples_ + (samples_read_ == 0 ? ahead : 0));
-
-    const std::uint64_t first = samples_read_ - piece.held;
-    std::uint64_t start = std::exchange(stream_done_, samples_read_ - (piece.last ? 0 : ahead));
-    std::uint64_t stop = stream_done_;
+Shape RecordingJob::shape_of_stream(const Piece& piece) const {
+    // The last outputs of a piece depend on samples that only the next piece holds.
+    std::uint64_t start = piece.first + (piece.overlap > 0 ? piece.overlap - look_ahead_ : 0);
+    std::uint64_t stop = piece.first + piece.samples - (piece.last ? 0 : look_ahead_);
     if (gate_) {
         start = std::max<std::uint64_t>(start, gate_->start);
         stop = std::min<std::uint64_t>(stop, gate_->stop);
     }
-    piece.shape = {piece.held, start < stop ? 1U : 0U, channels_, 0,
-                   Gate{start - first, stop - first}};
+    return {piece.samples, start < stop ? 1U : 0U, loop_.channels(), 0,
+            Gate{start - piece.first, stop - piece.first}};
 }
 
-void RecordingJob::read_piece(Piece& piece, const Piece& previous) {
-    if (samples_per_pulse_) {
-        read_pulses(piece);
-    } else {
-        read_stream(piece, previous);
-    }
-    if (channels_ > 1) {
-        const std::size_t samples = piece.shape.samples * piece.shape.pulses;
-        piece.parted.resize(samples * channels_ * input_item_);
-        transpose(piece.interleaved.data(), samples, channels_, input_item_, piece.parted.data(),
-                  samples);
-    }
-}
-
-void RecordingJob::count_spoiled(const Piece& piece, const std::vector<std::byte>& output) {
-    if (reader_.format() != InputFormat::cf32 && reader_.format() != InputFormat::rf32) {
+void RecordingJob::count_spoiled(const Piece& piece, std::size_t pulses,
+                                 const std::vector<std::byte>& output) {
+    if (loop_.format() != InputFormat::cf32 && loop_.format() != InputFormat::rf32) {
         return;
     }
-    const auto in_last = [&](std::size_t samples) {
-        return count_non_finite(piece.interleaved.data() +
-                                    (piece.held - samples) * channels_ * input_item_,
-                                samples * channels_, input_item_ / sizeof(float));
+    const auto count_from = [&](std::size_t sample) {
+        const std::size_t stored = loop_.info().channels;
+        const std::size_t item = size_of(loop_.format());
+        return count_non_finite(piece.interleaved + sample * stored * item,
+                                (piece.samples - sample) * stored, item / sizeof(float));
     };
-    if (in_last(piece.held) == 0) {
+    if (count_from(0) == 0) {
         return;
     }
-    non_finite_samples_ += in_last(piece.fresh);
-    const std::size_t pulses = piece.shape.pulses / presum_;
+    non_finite_samples_ += count_from(piece.overlap);
     for (std::size_t pulse = 0; pulse < pulses; ++pulse) {
-        const std::size_t row = output.size() / (channels_ * pulses);
+        const std::size_t row = output.size() / (loop_.channels() * pulses);
         const std::uint64_t before = spoiled_values_;
-        for (std::size_t channel = 0; channel < channels_; ++channel) {
+        for (std::size_t channel = 0; channel < loop_.channels(); ++channel) {
             spoiled_values_ += count_non_finite(&output[(channel * pulses + pulse) * row],
                                                 row / output_item_, output_item_ / sizeof(float));
         }
@@ -213,12 +174,12 @@ void RecordingJob::deliver(const Sink& sink, const std::vector<std::byte>& value
     const std::size_t row = bank_ * bins * output_item_;
     interleaved_output_.resize(values.size());
     if (bank_ == 1) {
-        transpose(values.data(), channels_, count, output_item_, interleaved_output_.data(),
-                  channels_);
+        transpose(values.data(), loop_.channels(), count, output_item_, interleaved_output_.data(),
+                  loop_.channels());
     } else {
-        for (std::size_t line = 0; line < channels_ * pulses; ++line) {
+        for (std::size_t line = 0; line < loop_.channels() * pulses; ++line) {
             const std::size_t to =
-                line % pulses * channels_ * row + line / pulses * bank_ * output_item_;
+                line % pulses * loop_.channels() * row + line / pulses * bank_ * output_item_;
             transpose(values.data() + line * row, bank_, bins, output_item_,
                       interleaved_output_.data() + to, output_channels());
         }
@@ -226,48 +187,43 @@ void RecordingJob::deliver(const Sink& sink, const std::vector<std::byte>& value
     sink(interleaved_output_.data(), count);
 }
 
-void RecordingJob::run(const Sink& sink, const Observer& observer) {
-    std::array<Piece, 2> pieces;
-    std::array<std::vector<std::byte>, 2> outputs;
-    std::future<void> reading;
+void RecordingJob::run(const Sink& sink, const RecordingLoop::Progress& progress) {
+    // One output is delivered while the compressor fills the other.
+    std::vector<std::byte> output;
+    std::vector<std::byte> outgoing;
     std::future<void> delivering;
-    const auto wait_for = [](std::future<void>& work) {
-        if (work.valid()) {
-            work.get();
+    const auto finish_delivery = [&] {
+        if (delivering.valid()) {
+            delivering.get();
         }
     };
-
-    read_piece(pieces[0], pieces[1]);
-    for (std::size_t turn = 0;; turn ^= 1) {
-        const Piece& piece = pieces[turn];
-        const std::uint64_t samples = samples_read_;
-        if (!piece.last) {
-            reading = std::async(std::launch::async,
-                                 [&, turn] { read_piece(pieces[turn ^ 1], pieces[turn]); });
+    const auto compress = [&](const Piece& piece, const Shape& shape,
+                              const RecordingLoop::Batch& batch) {
+        if (shape.pulses > 0) {
+            output.resize(compressor_.output_count(shape) * output_item_);
+            compressor_(batch.input, shape, output.data());
         }
-        std::vector<std::byte>& output = outputs[turn];
-        if (piece.shape.pulses > 0) {
-            output.resize(compressor_.output_count(piece.shape) * output_item_);
-            compressor_((channels_ > 1 ? piece.parted : piece.interleaved).data(), piece.shape,
-                        output.data());
-        }
-        count_spoiled(piece, output);
-        wait_for(delivering);
-        if (piece.shape.pulses > 0) {
+        count_spoiled(piece, shape.pulses / presum_, output);
+        finish_delivery();
+        if (shape.pulses > 0) {
+            std::swap(output, outgoing);
             delivering =
-                std::async(std::launch::async, [this, &sink, &output, shape = piece.shape] {
-                    deliver(sink, output, shape);
-                });
+                std::async(std::launch::async, [&, shape] { deliver(sink, outgoing, shape); });
         }
-        observer(samples);
-        if (piece.last) {
-            break;
-        }
-        wait_for(reading);
-    }
-    wait_for(delivering);
+    };
+    const auto plan = [&](const Piece& piece) {
+        const Shape shape = samples_per_pulse_ ? shape_of_pulses(piece) : shape_of_stream(piece);
+        return RecordingLoop::Plan{
+            {{0, shape.samples * shape.pulses}},
+            [&compress, piece, shape](auto batches) { compress(piece, shape, batches[0]); },
+            {std::min(piece.samples, overlap_), piece_samples_, piece_samples_}};
+    };
+    // The first piece reads the look-ahead too, so that all but the last have as many outputs.
+    const std::size_t first = piece_samples_ + look_ahead_;
+    loop_.run({0, first, first}, plan, progress);
+    finish_delivery();
     if (!samples_per_pulse_) {
-        check_stream_gate(gate_, samples_read_);
+        check_stream_gate(gate_, samples_read());
     }
 }
 

@@ -1,30 +1,27 @@
 #pragma once
 
-#include <pulsecomp/compressor.h>
-#include <pulsecomp/recording.h>
+#include "jobs/recording_loop.h"
 
-#include <functional>
+#include <pulsecomp/compressor.h>
 
 namespace pulsecomp::io {
 
 /// Compresses a recording of any length in constant memory. One piece is read and another handed
-/// on, each on a thread of its own, while a third is compressed.
+/// on, each on a thread of its own, while a third is compressed. For one thread at a time.
 class RecordingJob {
 public:
     /// Takes `count` values of each output channel, interleaved. Calls come one at a time, in
-    /// order.
+    /// order, on a thread of their own.
     using Sink = std::function<void(const void* values, std::size_t count)>;
-    /// Takes the number of samples that have been read from each channel.
-    using Observer = std::function<void(std::uint64_t samples)>;
 
     /// Without `samples_per_pulse` the recording is one stream, and the gate counts from its start.
     RecordingJob(RecordingReader& reader, const Filter& reference, Options options,
                  std::optional<std::size_t> samples_per_pulse);
 
-    void run(const Sink& sink, const Observer& observer);
+    void run(const Sink& sink, const RecordingLoop::Progress& progress);
 
     /// One for each channel and reference of a bank, the references changing fastest.
-    std::size_t output_channels() const { return channels_ * bank_; }
+    std::size_t output_channels() const { return loop_.channels() * bank_; }
     /// Output values of a pulse. A stream has no such number.
     std::optional<std::size_t> bins() const;
     /// Where input sample `index` comes out, or the next that does.
@@ -32,7 +29,7 @@ public:
     /// Values that each output channel will have; 0 for a pipe.
     std::uint64_t expected_output() const;
 
-    std::uint64_t samples_read() const { return samples_read_; }
+    std::uint64_t samples_read() const { return loop_.samples_read(); }
     /// Values of each output channel.
     std::uint64_t samples_written() const { return samples_written_; }
     /// The reader's warnings, what was left at the end, and what samples that are not finite
@@ -41,36 +38,26 @@ public:
     Stats stats() const { return compressor_.stats(); }
 
 private:
-    /// Input for one call of the compressor.
-    struct Piece {
-        std::vector<std::byte> interleaved;
-        std::vector<std::byte> parted; ///< Used if there are several channels.
-        std::size_t held = 0;          ///< Samples of each channel in `interleaved`.
-        std::size_t fresh = 0;         ///< The last of those, which no earlier piece held.
-        Shape shape;                   ///< Has no pulses if there is nothing to compress.
-        bool last = false;
-    };
+    using Piece = RecordingLoop::Piece;
 
-    void read_pulses(Piece& piece);
-    void read_stream(Piece& piece, const Piece& previous);
-    void read_into(Piece& piece, std::size_t count);
-    void read_piece(Piece& piece, const Piece& previous);
-    void count_spoiled(const Piece& piece, const std::vector<std::byte>& output);
+    /// Each gives the compressor's input within a piece. It has no pulses if there is none.
+    Shape shape_of_pulses(const Piece& piece) const;
+    Shape shape_of_stream(const Piece& piece) const;
+    void count_spoiled(const Piece& piece, std::size_t pulses,
+                       const std::vector<std::byte>& output);
     void deliver(const Sink& sink, const std::vector<std::byte>& values, const Shape& shape);
 
-    RecordingReader& reader_;
+    RecordingLoop loop_;
     std::optional<std::size_t> samples_per_pulse_;
     std::optional<Gate> gate_;
-    std::size_t channels_;
     std::size_t bank_;
     std::size_t presum_;
-    std::size_t input_item_;
     std::size_t output_item_;
     Compressor compressor_;
     std::size_t piece_samples_ = 0; ///< New samples of each channel in a piece.
+    std::size_t overlap_ = 0;       ///< Samples that the pieces of a stream share.
+    std::size_t look_ahead_ = 0;    ///< The last of those, whose outputs the later piece gives.
 
-    std::uint64_t samples_read_ = 0;
-    std::uint64_t stream_done_ = 0; ///< Samples of a stream whose output has been planned.
     std::uint64_t samples_written_ = 0;
     std::uint64_t non_finite_samples_ = 0;
     std::uint64_t spoiled_values_ = 0;

@@ -1,0 +1,152 @@
+#include "jobs/recording_loop.h"
+
+#include "io/transpose.h"
+
+#include <pulsecomp/limits.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <future>
+#include <utility>
+
+namespace pulsecomp::io {
+namespace {
+
+/// Memory that is not cleared, so that the pages which a short recording never reaches cost
+/// nothing.
+class PieceMemory {
+public:
+    /// Returns room for `bytes`. What it held before may be lost.
+    std::byte* reserve(std::size_t bytes) {
+        if (bytes > size_) {
+            bytes_.reset();
+            bytes_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
+            size_ = bytes;
+        }
+        return bytes_.get();
+    }
+
+private:
+    std::unique_ptr<std::byte[]> bytes_;
+    std::size_t size_ = 0;
+};
+
+} // namespace
+
+/// A piece with its plan and its memory. One slot is loaded while the other is processed.
+struct RecordingLoop::Slot {
+    Piece piece;
+    Plan plan;
+    PieceMemory interleaved;
+    PieceMemory parted;
+};
+
+RecordingLoop::RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
+                             std::size_t period, std::optional<ReferenceChannel> reference)
+    : reader_(reader), pulse_samples_(samples_per_pulse.value_or(1)),
+      sample_bytes_(size_of(reader.format())), reference_(reference) {
+    if (reference) {
+        if (!samples_per_pulse) {
+            throw std::invalid_argument("a reference channel needs --samples-per-pulse");
+        }
+        if (info().channels < 2 || reference->channel >= info().channels) {
+            throw std::invalid_argument(fmt::format(
+                "the reference channel is {}, counting from 0, and the echoes need another, but {} "
+                "has only {}",
+                reference->channel, info().name, info().channels));
+        }
+        check_size("the reference's length within a pulse", reference->length, pulse_samples_);
+    }
+    if (samples_per_pulse) {
+        reader.align_pulses(*samples_per_pulse, period);
+    }
+}
+
+void RecordingLoop::load(Slot& slot, const Slot& previous, const Planner& planner) {
+    const auto [overlap, least, most] = previous.plan.next;
+    const std::size_t frame = info().channels * sample_bytes_;
+    std::byte* const samples = slot.interleaved.reserve((overlap + most) * frame);
+    std::copy_n(previous.piece.interleaved + (previous.piece.samples - overlap) * frame,
+                overlap * frame, samples);
+    const std::size_t arrived = least < most ? reader_.ready(0) : most;
+    const std::size_t wanted = std::clamp(arrived - arrived % pulse_samples_, least, most);
+    const std::size_t got = reader_.read_native(samples + overlap * frame, wanted);
+    slot.piece = {samples_read_ - overlap, overlap + got, overlap, got < wanted, samples};
+    samples_read_ += got;
+    slot.plan = planner(slot.piece);
+    part(slot);
+}
+
+void RecordingLoop::part(Slot& slot) const {
+    const std::size_t stored = info().channels;
+    std::size_t total = 0;
+    for (Batch& batch : slot.plan.batches) {
+        batch.input = slot.piece.interleaved + batch.offset * stored * sample_bytes_;
+        total += batch.samples;
+    }
+    if (stored == 1) {
+        return;
+    }
+    std::byte* next = slot.parted.reserve(total * stored * sample_bytes_);
+    for (Batch& batch : slot.plan.batches) {
+        const std::size_t plane_bytes = batch.samples * sample_bytes_;
+        std::vector<void*> planes(channels());
+        for (void*& plane : planes) {
+            plane = std::exchange(next, next + plane_bytes);
+        }
+        const auto* const input = static_cast<const std::byte*>(planes.front());
+        // The reference channel's plane follows the others, which are then one dense array.
+        std::byte* const rows = next;
+        if (reference_) {
+            planes.insert(planes.begin() + static_cast<std::ptrdiff_t>(reference_->channel), rows);
+            next += plane_bytes;
+            batch.references = {rows, batch.samples / pulse_samples_};
+        }
+        part_channels(batch.input, batch.samples, stored, sample_bytes_, planes);
+        batch.input = input;
+        for (std::size_t row = 1; reference_ && row < batch.references.rows; ++row) {
+            const std::size_t row_bytes = reference_->length * sample_bytes_;
+            std::memmove(rows + row * row_bytes, rows + row * pulse_samples_ * sample_bytes_,
+                         row_bytes);
+        }
+    }
+}
+
+void RecordingLoop::run(Demand first, const Planner& planner, const Progress& progress) {
+    std::array<Slot, 2> slots;
+    slots[1].plan.next = first;
+    load(slots[0], slots[1], planner);
+    for (std::size_t current = 0;; current ^= 1) {
+        const Slot& slot = slots[current];
+        std::future<void> loading;
+        if (!slot.piece.last) {
+            // A job that follows a slow pipe reads ahead only what has arrived. A thread that
+            // waited on a silent pipe would hold back the report of an error.
+            const Demand& next = slot.plan.next;
+            const bool ahead = next.least == next.most || reader_.ready(0) >= next.least;
+            loading = std::async(ahead ? std::launch::async : std::launch::deferred, [&, current] {
+                load(slots[current ^ 1], slots[current], planner);
+            });
+        }
+        slot.plan.process(slot.plan.batches);
+        progress(slot.piece.first + slot.piece.samples);
+        if (slot.piece.last) {
+            return;
+        }
+        loading.get();
+    }
+}
+
+std::vector<std::string> RecordingLoop::warnings() const {
+    std::vector<std::string> warnings = reader_.warnings();
+    if (const std::uint64_t left = samples_read_ % pulse_samples_; left > 0) {
+        warnings.push_back(fmt::format("{}: it ends in mid-pulse: its last {} samples were left",
+                                       info().name, left));
+    }
+    return warnings;
+}
+
+} // namespace pulsecomp::io

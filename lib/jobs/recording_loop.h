@@ -1,0 +1,95 @@
+#pragma once
+
+#include <pulsecomp/recording.h>
+#include <pulsecomp/reference.h>
+
+#include <functional>
+#include <span>
+
+namespace pulsecomp::io {
+
+/// A channel of a recording that holds each pulse as it was sent, in its first `length` samples.
+struct ReferenceChannel {
+    std::size_t channel = 0;
+    std::size_t length = 0;
+};
+
+/// Takes a recording of any length through a job, a piece at a time and in constant memory. The
+/// next piece is read, and its channels parted, on a second thread while the job works on this one.
+/// Every count of samples here is for one channel. For one thread at a time.
+class RecordingLoop {
+public:
+    /// What the next piece is to hold.
+    struct Demand {
+        std::size_t overlap = 0; ///< The last samples of the piece before, with which it begins.
+        /// New samples. A file gives `most`. A pipe gives the whole pulses that have arrived, after
+        /// waiting for `least`.
+        std::size_t least = 0;
+        std::size_t most = 0;
+    };
+
+    /// Consecutive samples of the recording.
+    struct Piece {
+        std::uint64_t first = 0; ///< The number of its first sample in the recording.
+        std::size_t samples = 0;
+        std::size_t overlap = 0; ///< Its first samples, which the piece before held too.
+        bool last = false;
+        const std::byte* interleaved = nullptr; ///< `[samples][channels]`, in the reader's format.
+    };
+
+    /// The part of a piece that one call of an operation takes. The job chooses `offset` and
+    /// `samples`, which are whole pulses if there are pulses, and the loop fills in the rest.
+    struct Batch {
+        std::size_t offset = 0;
+        std::size_t samples = 0;
+        const std::byte* input = nullptr; ///< `[channels()][samples]`, in the reader's format.
+        LiveReferences references = {};   ///< A row for each pulse, from the reference channel.
+    };
+
+    /// What a job makes of a piece.
+    struct Plan {
+        std::vector<Batch> batches;
+        /// Does the work, on the thread that called run(). The samples last until it returns.
+        std::function<void(std::span<const Batch>)> process;
+        Demand next;
+    };
+
+    /// Plans each piece in order. It runs on the reading thread, at the same time as the `process`
+    /// of the piece before, so the two must not change the same state.
+    using Planner = std::function<Plan(const Piece&)>;
+    /// Takes the number of samples that have been processed, on the thread that called run().
+    using Progress = std::function<void(std::uint64_t samples)>;
+
+    /// `reader` must be unread, and outlive the loop. Without `samples_per_pulse` the recording is
+    /// one stream. With it, gaps are filled so that each pulse keeps its place in a reference that
+    /// repeats after `period` pulses. Throws std::invalid_argument if `reference` does not fit.
+    RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
+                  std::size_t period, std::optional<ReferenceChannel> reference = std::nullopt);
+
+    /// Reads to the end. Whatever the reader or a callback throws comes out here.
+    void run(Demand first, const Planner& planner, const Progress& progress);
+
+    const RecordingInfo& info() const { return reader_.info(); }
+    InputFormat format() const { return reader_.format(); }
+    /// The channels of a batch: those of the recording in order, less the reference channel.
+    std::size_t channels() const { return info().channels - (reference_ ? 1 : 0); }
+
+    // These two must not be called during run().
+    std::uint64_t samples_read() const { return samples_read_; }
+    /// The reader's warnings, and one for any samples after the last whole pulse.
+    std::vector<std::string> warnings() const;
+
+private:
+    struct Slot;
+
+    void load(Slot& slot, const Slot& previous, const Planner& planner);
+    void part(Slot& slot) const;
+
+    RecordingReader& reader_;
+    std::size_t pulse_samples_; ///< 1 for a stream.
+    std::size_t sample_bytes_;
+    std::optional<ReferenceChannel> reference_;
+    std::uint64_t samples_read_ = 0;
+};
+
+} // namespace pulsecomp::io
