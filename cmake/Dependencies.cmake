@@ -17,6 +17,7 @@ include(Interpreter)
 if(ENABLE_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
+  warn_of_old_libstdcxx()
 endif()
 if(ENABLE_GNURADIO)
   set(__INCLUDED_GR_PYTHON_CMAKE TRUE) # or GNU Radio would define Python::Module a second time

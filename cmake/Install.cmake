@@ -1,5 +1,3 @@
-include(PybindAbi)
-
 # Everything finds our libraries by a relative path, so any prefix works without ldconfig.
 function(install_linked destination)
   cmake_path(ABSOLUTE_PATH destination BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE from)

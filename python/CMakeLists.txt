@@ -1,3 +1,7 @@
+if(ENABLE_GNURADIO)
+  include(PybindAbi)
+endif()
+
 # Lays `package` out in the build tree. Each bindings/`folder`/NAME.cpp becomes its extension _NAME.
 function(add_package package folder library)
   set(destination ${CMAKE_CURRENT_BINARY_DIR}/${package})

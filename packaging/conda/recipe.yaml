@@ -23,7 +23,7 @@ requirements:
     - ${{ compiler('c') }}
     - ${{ compiler('cxx') }}
     - ${{ stdlib('c') }}
-    - cmake >=3.25
+    - cmake >=4.4
     - ninja
     - pkg-config
   host:
