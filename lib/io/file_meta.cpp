@@ -29,8 +29,7 @@ struct Segment {
 
 bool is_segment_header(std::string_view bytes) {
     return bytes.size() == fixed_header_bytes &&
-           bytes.substr(1, 3) == std::string_view("\x07\x02\x00", 3) &&
-           bytes.find("rx_rate") != std::string_view::npos;
+           bytes.substr(1, 3) == std::string_view("\x07\x02\x00", 3) && bytes.contains("rx_rate");
 }
 
 bool begins_with_segment_header(const std::filesystem::path& path) {

@@ -171,7 +171,7 @@ std::uint64_t keep_windows(Layout& layout, const GridWindows& windows, std::int6
         return captures[n].start + (windows.before(sample) - windows.before(spans[n].begin));
     };
     info.metadata = move_sigmf_indices(begin_sigmf_captures_at(info.metadata, skipped), moved);
-    info.samples = info.samples ? std::optional(moved(*info.samples)) : std::nullopt;
+    info.samples = info.samples.transform(moved);
     const std::uint64_t stray = layout.bytes() % layout.frame_bytes();
     layout.source = std::make_unique<WindowSource>(layout, windows, std::move(spans), skipped);
     layout.extents = {{0, info.samples ? *info.samples * layout.frame_bytes() + stray : unbounded}};

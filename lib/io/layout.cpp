@@ -53,7 +53,7 @@ std::string choose_format(FileSource& file, const std::string& extension,
     }
     const std::string_view head = file.peek(signature_bytes);
     // A table's title may spell a signature.
-    const bool text = format == "text" && head.find('\0') == std::string_view::npos;
+    const bool text = format == "text" && !head.contains('\0');
     const std::string_view found =
         text ? "" : format_by_signature(head, Datatype::parse(format).has_value());
     if (!found.empty() && !demanded.empty() && found != demanded) {
@@ -177,8 +177,7 @@ std::string extension_of(const std::filesystem::path& path) {
 std::string excerpt(std::string_view text) {
     constexpr std::size_t longest = 60;
     std::string shown(text.substr(0, longest));
-    std::ranges::replace_if(
-        shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
     return fmt::format("'{}{}'", shown, text.size() > longest ? "..." : "");
 }
 

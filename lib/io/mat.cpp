@@ -129,7 +129,7 @@ MatName split_mat_name(const std::filesystem::path& path) {
 
 Layout open_mat(FileSource& source, const MatName& name, std::optional<std::size_t> channels) {
     auto file = std::make_unique<MatFile>(source, name.file == "-" ? "/dev/stdin" : name.file);
-    const MatVariable variable = source.peek(128).find("hdf5storage") == std::string_view::npos
+    const MatVariable variable = !source.peek(128).contains("hdf5storage")
                                      ? choose_variable(file->variables(), name.variable)
                                      : choose_hdf5storage_variable(*file, name.variable);
     const MatAxes axes = assign_axes(variable, channels);

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <matio.h>
 
+#include <bit>
 #include <map>
 #include <mutex>
 
@@ -50,7 +51,7 @@ void check_elements_are_whole(FileSource& source, bool big_endian) {
         if (size == 0) {
             return;
         }
-        offset += std::uint64_t{8} + (big_endian ? __builtin_bswap32(size) : size);
+        offset += std::uint64_t{8} + (big_endian ? std::byteswap(size) : size);
     }
     if (offset > *source.size()) {
         throw RecordingError(fmt::format("it is cut off after {} of at least {} bytes; copy or "

@@ -49,8 +49,8 @@ public:
         // Each holder removes the file, so a lock that was waited for may be on one that is gone.
         while (!target.empty()) {
             descriptor_ = ::open(path_.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0666);
-            struct stat held {};
-            struct stat named {};
+            struct stat held{};
+            struct stat named{};
             if (descriptor_ < 0 || TEMP_FAILURE_RETRY(::flock(descriptor_, LOCK_EX)) != 0 ||
                 (::fstat(descriptor_, &held) == 0 && ::stat(path_.c_str(), &named) == 0 &&
                  held.st_ino == named.st_ino)) {
@@ -93,7 +93,7 @@ OutputFile::OutputFile(std::filesystem::path path, const Overwrite& overwrite)
     } else {
         target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path_));
         refuse_existing();
-        struct stat previous {};
+        struct stat previous{};
         const bool replaces = ::stat(target_.c_str(), &previous) == 0;
         const mode_t mode = replaces ? 0600 : 0666;
         // A file without a name vanishes however the process ends. NFS and FAT have none.

@@ -21,7 +21,7 @@ void check_output_name(const std::filesystem::path& path,
     const std::string extension = extension_of(path);
     const bool promising = known.contains(extension) ||
                            Datatype::parse(extension.substr(extension.empty() ? 0 : 1)) ||
-                           lower_case(path.filename().string()).find(".sigmf") != std::string::npos;
+                           lower_case(path.filename().string()).contains(".sigmf");
     if (promising && std::ranges::count(fitting, extension) == 0) {
         throw std::invalid_argument(
             fmt::format("the name {} would mislead; end it in {}", path.string(), choices));

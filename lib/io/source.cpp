@@ -72,7 +72,7 @@ FileSource::FileSource(const std::filesystem::path& path, int stop_descriptor)
     if (descriptor_ < 0) {
         fail_to_read(errno, name_);
     }
-    struct stat status {};
+    struct stat status{};
     ::fstat(descriptor_, &status);
     if (S_ISDIR(status.st_mode)) {
         ::close(descriptor_);

@@ -56,9 +56,8 @@ public:
         take_pandas_header();
         pass_over_units();
         const auto any_has = [&](char c) {
-            return std::ranges::any_of(table_.cells, [c](std::string_view cell) {
-                return cell.find(c) != std::string_view::npos;
-            });
+            return std::ranges::any_of(table_.cells,
+                                       [c](std::string_view cell) { return cell.contains(c); });
         };
         has_points_ = any_has('.');
         // Semicolons come from the countries that group thousands with points.
@@ -142,7 +141,7 @@ private:
     void refuse_grouped_thousands(char mark) const {
         std::size_t example = 0;
         for (std::size_t i = 0; i < table_.cells.size(); ++i) {
-            if (table_.cells[i].find(mark) != std::string_view::npos) {
+            if (table_.cells[i].contains(mark)) {
                 if (!could_group_thousands(table_.cells[i], mark)) {
                     return;
                 }
@@ -300,7 +299,7 @@ private:
 
 /// Drops the byte-order mark, and makes a typeset minus and a no-break space plain.
 std::string plain_text(const std::string& text) {
-    if (text.find('\0') != std::string::npos) {
+    if (text.contains('\0')) {
         throw RecordingError("it is not text in UTF-8 or ASCII; save it as CSV in UTF-8");
     }
     constexpr std::pair<std::string_view, std::string_view> spellings[] = {

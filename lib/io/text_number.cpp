@@ -12,7 +12,7 @@ struct Term {
 };
 
 bool consume(std::string_view& text, std::string_view characters) {
-    const bool found = !text.empty() && characters.find(text.front()) != std::string_view::npos;
+    const bool found = !text.empty() && characters.contains(text.front());
     text.remove_prefix(found ? 1 : 0);
     return found;
 }

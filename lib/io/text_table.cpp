@@ -86,13 +86,13 @@ char find_delimiter(std::string_view text) {
             // A tab after a comma is padding, and a semicolon after a bracket ends a statement.
             const bool idle = i > 0 && ((c == '\t' && line[i - 1] == ',') || line[i - 1] == ']');
             if (!quoted && !idle && (c == ';' || c == '\t' || c == '|' || c == ',') &&
-                seen.find(c) == std::string::npos) {
+                !seen.contains(c)) {
                 seen += c;
             }
         }
     });
     for (const char delimiter : {';', '|', '\t', ','}) {
-        if (seen.find(delimiter) != std::string::npos) {
+        if (seen.contains(delimiter)) {
             return delimiter;
         }
     }

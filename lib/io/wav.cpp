@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cctype>
 #include <charconv>
 
@@ -107,7 +108,7 @@ std::uint64_t xml_count(std::string_view xml, std::string_view attribute) {
 void read_radio_chunk(const std::string& chunk, Layout& layout) {
     std::string text = chunk;
     std::erase(text, '\0');
-    const bool xml = text.find("<?xml") != std::string::npos;
+    const bool xml = text.contains("<?xml");
     const std::uint64_t hertz =
         xml ? xml_count(text, "RadioCenterFreq") : little_endian<std::uint32_t>(chunk, 32);
     if (hertz > 0) {
@@ -121,9 +122,8 @@ Layout open_tracks(std::unique_ptr<FileSource> file) {
     const std::string head(file->peek(24));
     if (head.starts_with("RIFX") || head.starts_with("riff")) {
         const std::uint64_t whole =
-            head[0] == 'R'
-                ? std::uint64_t{8} + __builtin_bswap32(little_endian<std::uint32_t>(head, 4))
-                : little_endian<std::uint64_t>(head, 16);
+            head[0] == 'R' ? std::uint64_t{8} + std::byteswap(little_endian<std::uint32_t>(head, 4))
+                           : little_endian<std::uint64_t>(head, 16);
         const bool cut_off = whole > file->size().value_or(0);
         Layout layout = decode_wav(std::move(file));
         if (cut_off) {
