@@ -2,24 +2,20 @@
 #include "common_options.h"
 #include "units.h"
 
-#include <pulsecomp/limits.h>
 #include <pulsecomp/rates.h>
-#include <pulsecomp/waveform.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <array>
-#include <numeric>
 
 namespace pulsecomp::cli {
 namespace {
 
 struct BenchArguments {
-    std::size_t length = 1024;
-    std::size_t bank = 1;
-    std::optional<std::size_t> samples_per_pulse;
-    std::optional<std::size_t> pulses;
+    JobSizes sizes;
+    std::vector<std::string> operations;
     std::optional<double> sample_rate;
     bool json = false;
     TableArguments chosen;
@@ -33,76 +29,84 @@ std::string rate_text(double rate) {
     return fmt::format("{:.3g} {}S/s", rate, std::array{"", "k", "M", "G"}[prefix]);
 }
 
-void print_rates(const std::vector<Rates>& all, std::optional<double> sample_rate) {
-    for (const Rates& rates : all) {
-        if (rates.fault) {
-            fmt::print("{}: not timed: {}\n", rates.device.name(), rates.fault->error);
-            continue;
-        }
-        fmt::print("{}: {}, {}\n", rates.device.name(), rates.device_name, rates.method);
-        fmt::print("  A block sustains {}", rate_text(rates.block));
+void print_rates(const Rates& rates, std::optional<double> sample_rate) {
+    if (rates.fault) {
+        fmt::print("  {}: not timed: {}\n", rates.device.name(), rates.fault->error);
+        return;
+    }
+    fmt::print("  {}: {}, {}\n", rates.device.name(), rates.device_name, rates.method);
+    if (rates.block) {
+        fmt::print("    A block sustains {}", rate_text(*rates.block));
         if (sample_rate) {
-            fmt::print(", which is {:.3g} times your {}", rates.block / *sample_rate,
+            fmt::print(", which is {:.3g} times your {}", *rates.block / *sample_rate,
                        rate_text(*sample_rate));
         }
-        fmt::print("\n  An array takes {:.1f} us a call, which is {}\n", rates.call_seconds * 1e6,
-                   rate_text(rates.array));
-        if (rates.device.kind == Device::Kind::cuda) {
-            fmt::print("  Its result differs from the CPU's by {:.1e}\n", rates.difference);
-        }
+        fmt::print("\n");
+    }
+    fmt::print("    An array takes {:.1f} us a call, which is {}\n", rates.call_seconds * 1e6,
+               rate_text(rates.array));
+    if (rates.device.kind == Device::Kind::cuda) {
+        fmt::print("    Its result differs from the CPU's by {:.1e}\n", rates.difference);
     }
 }
 
-void print_rates_json(const std::vector<Rates>& all, std::optional<double> sample_rate) {
-    auto rows = nlohmann::ordered_json::array();
-    for (const Rates& rates : all) {
-        rows.push_back({{"device", rates.device.name()}});
-        if (rates.fault) {
-            rows.back()["error"] = rates.fault->message();
-        } else {
-            rows.back().update({{"name", rates.device_name},
-                                {"method", rates.method},
-                                {"block_samples_per_second", rates.block},
-                                {"array_samples_per_second", rates.array},
-                                {"call_seconds", rates.call_seconds},
-                                {"difference_from_cpu", rates.difference}});
-            if (sample_rate) {
-                rows.back()["block_over_sample_rate"] = rates.block / *sample_rate;
-            }
-        }
+nlohmann::ordered_json rates_json(const std::string& operation, const Rates& rates,
+                                  std::optional<double> sample_rate) {
+    nlohmann::ordered_json row{{"operation", operation}, {"device", rates.device.name()}};
+    if (rates.fault) {
+        row["error"] = rates.fault->message();
+        return row;
     }
-    fmt::print("{}\n", rows.dump(2));
+    row.update({{"name", rates.device_name},
+                {"method", rates.method},
+                {"array_samples_per_second", rates.array},
+                {"call_seconds", rates.call_seconds},
+                {"difference_from_cpu", rates.difference}});
+    if (rates.block) {
+        row["block_samples_per_second"] = *rates.block;
+    }
+    if (rates.block && sample_rate) {
+        row["block_over_sample_rate"] = *rates.block / *sample_rate;
+    }
+    return row;
 }
 
 void run_bench(const BenchArguments& given) {
     const Options& options = given.chosen.options;
-    check_size("--reference-length", given.length, max_reference_length);
-    check_size("--bank", given.bank, max_filter_samples / given.length);
-    if ((given.pulses || options.presum > 1) && !given.samples_per_pulse) {
+    if ((given.sizes.pulses || options.presum > 1) && !given.sizes.samples_per_pulse) {
         throw std::invalid_argument("--pulses and --presum need --samples-per-pulse");
     }
-    options.validate();
-
-    // The time does not depend on the reference's values.
-    std::vector<double> shifts(given.bank);
-    std::iota(shifts.begin(), shifts.end(), 0);
-    const auto length = static_cast<double>(given.length);
-    const Filter reference = doppler_bank(lfm(length, 1, length), shifts, length);
-
-    const std::size_t total =
-        std::max((std::size_t{1} << 24) / given.bank / options.channels, 4 * given.length);
-    const std::size_t samples = given.samples_per_pulse.value_or(total);
-    const std::size_t sums = std::max<std::size_t>(total / samples / options.presum, 1);
-    const auto all =
-        measure_rates(reference, options, samples, given.pulses.value_or(sums * options.presum),
-                      !given.samples_per_pulse);
-    if (given.json) {
-        print_rates_json(all, given.sample_rate);
-    } else {
-        print_rates(all, given.sample_rate);
+    const auto operations = given.operations.empty() ? operation_names() : given.operations;
+    auto rows = nlohmann::ordered_json::array();
+    std::optional<Fault> fault;
+    for (const std::string& operation : operations) {
+        OperationRates measured;
+        try {
+            measured = measure_rates(operation, given.sizes, options);
+        } catch (const std::invalid_argument& error) {
+            // Sizes that suit compression may not suit an operation that nobody asked for by name.
+            if (!given.operations.empty() || operation == operations.front()) {
+                throw;
+            }
+            warn(fmt::format("{} was not timed: {}", operation, error.what()));
+            continue;
+        }
+        if (!given.json) {
+            fmt::print("{}{}\n", rows.empty() ? "" : "\n", measured.job);
+        }
+        for (const Rates& rates : measured.devices) {
+            rows.push_back(rates_json(operation, rates, given.sample_rate));
+            fault = fault ? fault : rates.fault;
+            if (!given.json) {
+                print_rates(rates, given.sample_rate);
+            }
+        }
     }
-    if (options.device.kind == Device::Kind::cuda && all.back().fault) {
-        throw DeviceError(*all.back().fault);
+    if (given.json) {
+        fmt::print("{}\n", rows.dump(2));
+    }
+    if (options.device.kind == Device::Kind::cuda && fault) {
+        throw DeviceError(*fault);
     }
 }
 
@@ -115,12 +119,19 @@ void add_bench(CLI::App& app) {
     const auto add_count = [&](const char* name, auto& value, const char* description) {
         command->add_option(name, value, description)->transform(positive(Unit::count));
     };
-    add_count("--reference-length", given->length, "Samples in the reference (default 1024)");
-    add_count("--samples-per-pulse", given->samples_per_pulse,
-              "Without it, the input is one continuous stream");
-    add_count("--pulses", given->pulses,
+    command
+        ->add_option("--operation", given->operations,
+                     fmt::format("Time only these, of {}", fmt::join(operation_names(), ", ")))
+        ->delimiter(',')
+        ->type_name("NAMES");
+    add_count("--reference-length", given->sizes.reference_length,
+              "Samples in the reference (default 1024)");
+    add_count("--samples-per-pulse", given->sizes.samples_per_pulse,
+              "Without it, a stored reference meets one continuous stream");
+    add_count("--pulses", given->sizes.pulses,
               "Pulses in the array (default: 16 million samples in all)");
-    add_count("--bank", given->bank, "References in a bank");
+    add_count("--bank", given->sizes.bank, "Stored references in a bank");
+    add_count("--interval", given->sizes.interval, "Pulses in each range-Doppler map (default 64)");
     command->add_option("--sample-rate", given->sample_rate, "Your radio's rate, to compare with")
         ->transform(positive(Unit::hertz));
     given->chosen.add_to(*command, in_bench);

@@ -1,6 +1,7 @@
 #include "common_options.h"
 
 #include "interrupt.h"
+#include "suitability.h"
 #include "units.h"
 
 #include <pulsecomp/analytic.h>
@@ -12,6 +13,7 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 namespace pulsecomp::cli {
 namespace {
@@ -126,16 +128,32 @@ void ReferenceArguments::add_to(CLI::App& command) {
                       .add_option("--bandwidth", bandwidth,
                                   "The reference is a linear sweep this wide; negative sweeps down")
                       ->transform(quantity(Unit::hertz));
-    auto* length = command.add_option("--duration", duration, "The sweep's length")
-                       ->transform(positive(Unit::seconds));
-    sweep->needs(length);
-    length->needs(sweep);
+    auto* lasting = command.add_option("--duration", duration, "The sweep's length")
+                        ->transform(positive(Unit::seconds));
+    sweep->needs(lasting);
+    lasting->needs(sweep);
     command
         .add_option("--center", center, "The sweep's middle frequency in the samples; 0 by default")
         ->transform(quantity(Unit::hertz))
         ->needs(sweep);
     add_file_to(command, "The transmitted pulse: a recording, text or CSV")
-        ->excludes(sweep, length);
+        ->excludes(sweep, lasting);
+}
+
+void ReferenceArguments::add_with_channel_to(CLI::App& command) {
+    add_to(command);
+    auto* live = command
+                     .add_option("--reference-channel", channel,
+                                 "This channel, counted from 0, holds each pulse as it was sent")
+                     ->transform(quantity(Unit::count))
+                     ->excludes("--reference", "--bandwidth", "--duration");
+    command
+        .add_option("--reference-length", length,
+                    "The samples of each pulse to take from it; by default all")
+        ->transform(positive(Unit::count))
+        ->needs(live);
+    // A channel can be made analytic too, so JobArguments::prepare() makes this check.
+    command.get_option("--analytic")->remove_needs(command.get_option("--reference"));
 }
 
 Filter ReferenceArguments::load(std::optional<double> sample_rate, bool verify) const {
@@ -225,6 +243,60 @@ void TableArguments::load_calibration(std::optional<double> sample_rate, Overwri
     if (!calibration_file.empty()) {
         options.calibration = read_calibration(calibration_file, {sample_rate}).channels;
         overwrite.inputs.emplace_back(calibration_file);
+    }
+}
+
+void JobArguments::add_to(CLI::App& command, Subcommand subcommand) {
+    input.add_to(command);
+    reference.add_with_channel_to(command);
+    framing.add_to(command);
+    chosen.add_to(command, subcommand);
+    add_force(command, force);
+    command.add_flag("-q,--quiet", quiet, "Print only warnings and errors");
+}
+
+JobArguments::Prepared JobArguments::prepare(RecordingReader& reader) {
+    const RecordingInfo& info = reader.info();
+    Overwrite overwrite = sparing_inputs(force, info, reference);
+    chosen.load_calibration(info.sample_rate, overwrite);
+    if (reference.channel) {
+        // Bin 0 is an echo that arrives with its reference, wherever the pulses are cut. A start
+        // delay must not move the cut, or the pulse would be sent before it.
+        return {io::ReferenceChannel{*reference.channel, reference.length, reference.analytic},
+                {framing.find(reader).samples, chosen.doppler.t0},
+                overwrite};
+    }
+    if (reference.analytic && reference.path.empty()) {
+        throw CLI::RequiresError("--analytic", "--reference or --reference-channel");
+    }
+    Filter stored = reference.load(info.sample_rate, input.options.verify);
+    check_suitability(input, info, reference, stored, framing);
+    framing.timing.start_delay = chosen.doppler.t0;
+    return {std::move(stored), framing.find(reader), overwrite};
+}
+
+void JobArguments::tell_of_faults(const Stats& stats) {
+    if (std::exchange(faults_told_, stats.faults) < stats.faults) {
+        warn(fmt::format("the CPU redid work after GPU fault {}: {}", stats.faults,
+                         stats.last_fault));
+    }
+}
+
+void JobArguments::watch(const Stats& stats) {
+    if (stats.faults >= 2 * faults_told_) {
+        tell_of_faults(stats);
+    }
+}
+
+void JobArguments::report(const RecordingInfo& info, const std::vector<std::string>& warnings,
+                          const Stats& stats, bool lost_everything) {
+    std::ranges::for_each(warnings, warn);
+    tell_of_faults(stats);
+    if (reference.channel && lost_everything) {
+        throw std::invalid_argument(
+            fmt::format("every pulse of {} was lost; check that --reference-channel {}, counted "
+                        "from 0, holds what was sent",
+                        info.name, *reference.channel));
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <pulsecomp/filter.h>
+#include "jobs/reference_channel.h"
+
 #include <pulsecomp/option_table.h>
 #include <pulsecomp/output_file.h>
 #include <pulsecomp/recording.h>
@@ -24,7 +25,8 @@ struct InputArguments {
     RecordingReader open() const;
 };
 
-/// --bandwidth, --duration and --center, or --reference and the options that say how to read it.
+/// The ways to name a reference: --bandwidth, --duration and --center; --reference and the options
+/// that say how to read it; or --reference-channel and --reference-length.
 struct ReferenceArguments {
     std::optional<double> bandwidth;
     std::optional<double> duration;
@@ -33,8 +35,13 @@ struct ReferenceArguments {
     std::string format;
     bool override_rate = false;
     bool analytic = false;
+    std::optional<std::size_t> channel;
+    std::optional<std::size_t> length;
 
+    /// All but the reference channel.
     void add_to(CLI::App& command);
+    /// The reference channel too.
+    void add_with_channel_to(CLI::App& command);
     /// Only --reference and the options that say how to read it.
     CLI::Option* add_file_to(CLI::App& command, const std::string& description);
     /// The reference for a recording at `sample_rate`. Throws unless the options name one.
@@ -67,6 +74,39 @@ struct TableArguments {
     void add_to(CLI::App& command, Subcommand subcommand);
     /// Reads any --calibration into `options`, and keeps the job's outputs from replacing its file.
     void load_calibration(std::optional<double> sample_rate, Overwrite& overwrite);
+};
+
+/// What `compress` and `detect` share: a recording, its reference, its pulses and the options.
+class JobArguments {
+public:
+    InputArguments input;
+    ReferenceArguments reference;
+    PulseArguments framing;
+    TableArguments chosen;
+    bool force = false;
+    bool quiet = false;
+
+    struct Prepared {
+        io::RecordingReference reference;
+        PulseArguments::Pulses pulses; ///< Their `t0` is the round-trip time of an ungated bin 0.
+        Overwrite overwrite;
+    };
+
+    void add_to(CLI::App& command, Subcommand subcommand);
+    /// Loads the reference and any calibration, checks them against the unread recording, and
+    /// finds its pulses.
+    Prepared prepare(RecordingReader& reader);
+    /// Call it as the job goes. It tells of the first GPU fault at once, and then ever more rarely.
+    void watch(const Stats& stats);
+    /// Prints a finished job's warnings. Throws if it was to take its references from a channel,
+    /// and `lost_everything`.
+    void report(const RecordingInfo& info, const std::vector<std::string>& warnings,
+                const Stats& stats, bool lost_everything);
+
+private:
+    void tell_of_faults(const Stats& stats);
+
+    std::uint64_t faults_told_ = 0;
 };
 
 void add_force(CLI::App& command, bool& force);

@@ -2,7 +2,6 @@
 #include "common_options.h"
 #include "progress.h"
 #include "range_plot.h"
-#include "suitability.h"
 
 #include "jobs/recording_job.h"
 
@@ -21,20 +20,15 @@ namespace {
 class CompressCommand {
 public:
     explicit CompressCommand(CLI::App& command) : command_(command) {
-        input_.add_to(command);
         command
             .add_option("-o,--out", out_,
                         "Output: .sigmf-meta, .npy, .wav, .csv or raw; - is standard output")
             ->type_name("FILE")
             ->required();
-        reference_.add_to(command);
-        framing_.add_to(command);
-        chosen_.add_to(command, in_compress);
+        given_.add_to(command, in_compress);
         command.add_option("--plot", plot_, "Also draw power against range: .png, .svg or .pdf")
             ->type_name("FILE");
         command.add_flag("--checksum", checksum_, "Store a SHA-512 in SigMF output");
-        add_force(command, force_);
-        command.add_flag("-q,--quiet", quiet_, "Print only warnings and errors");
     }
 
     void run() {
@@ -46,34 +40,29 @@ public:
         if (!io::names_sigmf_pair(out_)) {
             refuse_options(command_, {"--checksum"}, "this output; end -o in .sigmf-meta");
         }
-        RecordingReader reader = input_.open();
+        RecordingReader reader = given_.input.open();
         const RecordingInfo& info = reader.info();
-        const Filter reference = reference_.load(info.sample_rate, input_.options.verify);
-        check_suitability(input_, info, reference_, reference, framing_);
-        Overwrite overwrite = sparing_inputs(force_, info, reference_);
-        chosen_.load_calibration(info.sample_rate, overwrite);
-        framing_.timing.start_delay = chosen_.doppler.t0;
-        const PulseArguments::Pulses pulses = framing_.find(reader);
+        const auto [reference, pulses, overwrite] = given_.prepare(reader);
         start_delay_ = pulses.t0;
         refuse_unused_range_options(info);
-        io::RecordingJob job(reader, reference, chosen_.options, pulses.samples);
+        io::RecordingJob job(reader, reference, given_.chosen.options, pulses.samples);
 
-        RecordingWriter writer(out_, {chosen_.options.output == Output::complex,
+        RecordingWriter writer(out_, {given_.chosen.options.output == Output::complex,
                                       job.output_channels(), info.sample_rate, job.bins(),
                                       checksum_, overwrite, job.expected_output()});
         std::optional<PlotFile> plot_file;
         std::optional<RangePlot> plot;
         if (!plot_.empty()) {
             plot_file.emplace(plot_, overwrite);
-            plot.emplace(chosen_.options.output, job.output_channels(), job.bins());
+            plot.emplace(given_.chosen.options.output, job.output_channels(), job.bins());
         }
         compress_all(job, info, writer, plot);
 
-        writer.commit(io::names_sigmf_pair(out_) ? describe(job, info, reference) : "{}");
+        writer.commit(io::names_sigmf_pair(out_) ? describe(job, info) : "{}");
         if (plot) {
             plot_file->draw(plot->figure(info.name, range_axis(info)));
         }
-        if (!quiet_) {
+        if (!given_.quiet) {
             summarise(job, std::chrono::steady_clock::now() - began);
         }
     }
@@ -89,14 +78,14 @@ private:
             subject = "a recording with no sample rate; pass --sample-rate";
         }
         refuse_options(command_, {"--wave-speed"}, subject);
-        // On the radio's clock it also moves the cut between pulses.
-        if (!info.on_clock) {
+        // On the radio's clock it also moves the cut between pulses, for a stored reference.
+        if (!info.on_clock || given_.reference.channel) {
             refuse_options(command_, {"--start-delay"}, subject);
         }
     }
 
     void compress_all(io::RecordingJob& job, const RecordingInfo& info, RecordingWriter& writer,
-                      std::optional<RangePlot>& plot) const {
+                      std::optional<RangePlot>& plot) {
         {
             Progress progress(info.samples);
             job.run(
@@ -106,35 +95,34 @@ private:
                         plot->add(values, count);
                     }
                 },
-                [&](std::uint64_t samples) { progress.show(quiet_ ? 0 : samples); });
+                [&](std::uint64_t samples) {
+                    given_.watch(job.stats());
+                    progress.show(given_.quiet ? 0 : samples);
+                });
         }
         if (job.samples_written() == 0 && job.samples_read() > 0) {
             throw std::invalid_argument(fmt::format(
                 "{} has {} samples{}, too few for one output pulse; check --samples-per-pulse{}",
                 info.name, job.samples_read(), info.continuous ? " from its first pulse on" : "",
-                chosen_.options.presum > 1 ? " and --presum" : ""));
+                given_.chosen.options.presum > 1 ? " and --presum" : ""));
         }
         if (job.samples_read() == 0) {
             throw std::invalid_argument(
                 fmt::format("{} holds no {}", info.name, info.continuous ? "pulses" : "samples"));
         }
-        for (const std::string& warning : job.warnings()) {
-            warn(warning);
-        }
-        if (const Stats stats = job.stats(); stats.faults > 0) {
-            warn(fmt::format("the CPU redid work after a GPU fault: {}", stats.last_fault));
-        }
+        const Stats stats = job.stats();
+        given_.report(info, job.warnings(), stats, stats.lost_pulses >= job.pulses_used());
     }
 
     double first_bin() const {
-        return static_cast<double>(chosen_.options.gate.value_or(Gate()).start);
+        return static_cast<double>(given_.chosen.options.gate.value_or(Gate()).start);
     }
 
     double t0(double sample_rate) const { return start_delay_ + first_bin() / sample_rate; }
 
     RangeAxis range_axis(const RecordingInfo& info) const {
         if (const auto rate = info.sample_rate) {
-            const double speed = chosen_.doppler.wave_speed;
+            const double speed = given_.chosen.doppler.wave_speed;
             return {speed / 2 * t0(*rate), speed / 2 / *rate, true};
         }
         return {first_bin(), 1, false};
@@ -144,34 +132,39 @@ private:
         return command_.count(option) > 0 ? command_[option]->results().back() : otherwise;
     }
 
-    std::string describe(const io::RecordingJob& job, const RecordingInfo& info,
-                         const Filter& reference) const {
+    std::string describe(const io::RecordingJob& job, const RecordingInfo& info) const {
+        const Reference& reference = job.reference();
         io::ExtensionFields fields = {{"output", typed("--output", "complex")},
                                       {"normalize", typed("--normalize", "peak")},
                                       {"window", typed("--window", "none")},
-                                      {"presum", std::uint64_t{chosen_.options.presum}},
-                                      {"bank", std::uint64_t{reference.bank}},
+                                      {"presum", std::uint64_t{given_.chosen.options.presum}},
+                                      {"bank", std::uint64_t{reference.bank()}},
                                       {"waveform_length", std::uint64_t{reference.length()}},
                                       {"first_bin", static_cast<std::uint64_t>(first_bin())}};
-        if (reference_.path.empty()) {
+        if (given_.reference.channel) {
+            fields.insert({{"waveform", "live"},
+                           {"reference_channel", std::uint64_t{*given_.reference.channel}},
+                           {"lost_pulses", job.stats().lost_pulses}});
+        } else if (given_.reference.path.empty()) {
             fields.insert({{"waveform", "lfm"},
-                           {"bandwidth", *reference_.bandwidth},
-                           {"center", reference_.center},
-                           {"duration", *reference_.duration}});
+                           {"bandwidth", *given_.reference.bandwidth},
+                           {"center", given_.reference.center},
+                           {"duration", *given_.reference.duration}});
         } else {
-            const std::string name = std::filesystem::path(reference_.path).filename().string();
+            const std::string name =
+                std::filesystem::path(given_.reference.path).filename().string();
             fields.insert({{"waveform", "file"}, {"waveform_file", name}});
         }
-        if (!chosen_.calibration_file.empty()) {
+        if (!given_.chosen.calibration_file.empty()) {
             fields["calibration_file"] =
-                std::filesystem::path(chosen_.calibration_file).filename().string();
+                std::filesystem::path(given_.chosen.calibration_file).filename().string();
         }
         if (job.bins()) {
             fields["samples_per_pulse"] = std::uint64_t{*job.bins()};
         }
         if (const RangeAxis axis = range_axis(info); axis.metres) {
             fields.insert({{"t0", t0(*info.sample_rate)},
-                           {"wave_speed", chosen_.doppler.wave_speed},
+                           {"wave_speed", given_.chosen.doppler.wave_speed},
                            {"range_start", axis.start},
                            {"range_step", axis.step}});
         }
@@ -197,16 +190,11 @@ private:
     }
 
     const CLI::App& command_;
-    InputArguments input_;
-    ReferenceArguments reference_;
-    TableArguments chosen_;
+    JobArguments given_;
     std::string out_;
     std::string plot_;
-    PulseArguments framing_;
     double start_delay_ = 0;
     bool checksum_ = false;
-    bool force_ = false;
-    bool quiet_ = false;
 };
 
 } // namespace

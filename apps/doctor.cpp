@@ -4,6 +4,7 @@
 #include <pulsecomp/diagnosis.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <cstdio>
@@ -46,6 +47,7 @@ void print_checkup_json(const Checkup& checkup) {
              {"link_bytes_per_second",
               {{"up", card.link.up}, {"down", card.link.down}, {"each_way", card.link.each_way}}},
              {"self_test_passed", card.self_test_passed},
+             {"operations_passed", card.operations_passed},
              {"fault", fault_json(card.fault)}});
         if (const auto soaked = checkup.soaks.find(card.index); soaked != checkup.soaks.end()) {
             cards.back()["soak"] = {{"samples", soaked->second.samples},
@@ -94,8 +96,9 @@ void print_card(const CardReport& card) {
                       card.link.up / 1e9, card.link.down / 1e9, card.link.each_way / 1e9,
                       card.link.each_way / 8e9));
     }
-    if (card.self_test_passed) {
-        print_row("  Self-test", "passed");
+    if (!card.operations_passed.empty()) {
+        print_row("  Self-test",
+                  fmt::format("passed for {}", fmt::join(card.operations_passed, ", ")));
     }
 }
 

@@ -146,7 +146,7 @@ double waveform_sample_rate(const WaveformArguments& arguments) {
 /// The filter that the options ask for, which also holds the pulses to transmit.
 Filter design_filter(const WaveformArguments& arguments, Filter filter, double sample_rate) {
     if (!arguments.phases.empty()) {
-        if (filter.cycle * filter.bank != 1) {
+        if (filter.period() * filter.bank != 1) {
             throw std::invalid_argument("--phases needs a single pulse, and this has several");
         }
         if (!filter.waveform.empty()) {
@@ -188,7 +188,7 @@ void report_waveform(const WaveformStudy& study, bool json, std::FILE* stream) {
                    R"("lead": {}, "resolution_samples": {}, "resolution_metres": {}, )"
                    R"("peak_sidelobe_db": {}, "integrated_sidelobe_db": {}, "snr_loss_db": {}}})"
                    "\n",
-                   study.pulses.length(), study.pulses.cycle, study.sample_rate,
+                   study.pulses.length(), study.pulses.period(), study.sample_rate,
                    study.filter.length(), study.filter.lead, quality.resolution, metres,
                    quality.peak_sidelobe_db, quality.integrated_sidelobe_db, quality.snr_loss_db);
         return;
@@ -198,9 +198,9 @@ void report_waveform(const WaveformStudy& study, bool json, std::FILE* stream) {
     };
     fmt::print(stream, "Pulse                 {} samples, {:.6g} s\n", study.pulses.length(),
                samples / study.sample_rate);
-    if (study.pulses.cycle > 1) {
+    if (study.pulses.period() > 1) {
         fmt::print(stream, "Cycle                 {} pulses; the figures are for their sum\n",
-                   study.pulses.cycle);
+                   study.pulses.period());
     }
     fmt::print(stream,
                "Filter                {} taps, lead {}\n"
@@ -260,7 +260,8 @@ Panel ambiguity_panel(const WaveformStudy& study, std::optional<double> pri) {
     constexpr int rows_per_side = 50;
     const auto samples = static_cast<double>(study.pulses.length());
     const double span = samples / study.sample_rate;
-    const double seconds = span + pri.value_or(span) * static_cast<double>(study.pulses.cycle - 1);
+    const double seconds =
+        span + pri.value_or(span) * static_cast<double>(study.pulses.period() - 1);
     const double widest = std::min(10 / seconds, study.sample_rate / 2);
     Image image;
     for (int row = -rows_per_side; row <= rows_per_side; ++row) {
@@ -315,7 +316,7 @@ void run_waveform(const CLI::App& command, const WaveformArguments& arguments) {
                         rate,
                         arguments.chosen.doppler.wave_speed / 2 / rate};
     study.pulses = transmitted(study.filter);
-    if (study.pulses.cycle == 1) {
+    if (study.pulses.period() == 1) {
         refuse_options(command, {"--pri"}, "a single pulse; it spaces those of a cycle");
     }
     study.quality = measure(study.filter, kind.smooth);

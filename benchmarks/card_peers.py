@@ -10,8 +10,6 @@ from typing import Any
 import cupy as cp
 import numpy as np
 import torch
-from cupyx.signal import pulse_compression
-from scipy.fft import next_fast_len
 
 Array = Any
 
@@ -51,11 +49,17 @@ def correlate(x: Array, reference: Array, size: int) -> Array:
     return cp.fft.ifft(cp.fft.fft(x.astype(complex), size) * spectrum)
 
 
+def _next_even_smooth(least: int) -> int:
+    """Return the first even size from `least` on that has no factor but 2, 3 and 5."""
+    odd_parts = (3**threes * 5**fives for threes in range(18) for fives in range(12))
+    return min(odd << max(1, ((least - 1) // odd).bit_length()) for odd in odd_parts)
+
+
 def whole_sizes(samples: int, length: int) -> set[int]:
     """Return the FFT sizes worth trying for a whole padded pulse."""
     least = samples + length - 1
     power = 1 << (least - 1).bit_length()
-    smooth = {power * n // 8 for n in (5, 6, 7, 8)} | {2 * next_fast_len(-(-least // 2), True)}
+    smooth = {power * n // 8 for n in (5, 6, 7, 8)} | {_next_even_smooth(least)}
     return {size for size in smooth if size >= least}
 
 
@@ -141,6 +145,8 @@ def vkfft(pulses: int, samples: int, length: int) -> float:
 
 def cupy_compress(x: Array, reference: Array, size: int) -> Array:
     """Compress with CuPy, padded so that nothing wraps."""
+    from cupyx.signal import pulse_compression  # CuPy 12 lacks it.
+
     return pulse_compression(x, reference, nfft=size)[:, : x.shape[1]]
 
 

@@ -1,4 +1,5 @@
-// Times matched_filter in a flowgraph with default settings, beside fft_filter_ccc and the link.
+// Times matched_filter in a flowgraph with default settings, beside fft_filter_ccc and the link,
+// and pulse_compressor with a Live reference beside the link.
 //
 //   bench_flowgraph [cpu | gpu]
 
@@ -11,6 +12,7 @@
 #include <fmt/core.h>
 #include <gnuradio/filter/fft_filter_ccc.h>
 #include <gnuradio/pulsecomp/matched_filter.h>
+#include <gnuradio/pulsecomp/pulse_compressor.h>
 #include <gnuradio/top_block.h>
 
 #include <cstring>
@@ -25,21 +27,22 @@ using namespace std::chrono_literals;
 constexpr std::size_t period = 512;
 
 /// Repeats `period` random samples. Unless it `writes`, it fills its ring once and then only moves
-/// the pointer, as a radio that delivers by DMA would.
+/// the pointer, as a radio that delivers by DMA would. An item is one sample, or whole periods.
 class PatternSource final : public gr::sync_block {
 public:
-    PatternSource(const std::vector<std::byte>& pattern, bool writes)
+    PatternSource(const std::vector<std::byte>& pattern, bool writes, std::size_t item_samples = 1)
         : gr::sync_block("source", gr::io_signature::make(0, 0, 0),
-                         gr::io_signature::make(1, 1, static_cast<int>(pattern.size() / period))),
-          pattern_(pattern), writes_(writes) {
-        set_output_multiple(period);
+                         gr::io_signature::make(
+                             1, 1, static_cast<int>(pattern.size() / period * item_samples))),
+          pattern_(pattern), writes_(writes), item_samples_(item_samples) {
+        set_output_multiple(item_samples == 1 ? period : 1);
     }
 
     int work(int items, gr_vector_const_void_star& /*in*/, gr_vector_void_star& out) override {
         // A radio hands over what it has, not half a ring at a time.
-        items = std::min(items, 1 << 18);
-        for (std::size_t n = 0; (writes_ || nitems_written(0) < 1 << 23) && n < items / period;
-             ++n) {
+        items = std::min(items, static_cast<int>((1 << 18) / item_samples_));
+        const bool writing = writes_ || nitems_written(0) * item_samples_ < 1 << 23;
+        for (std::size_t n = 0; writing && n < items * item_samples_ / period; ++n) {
             std::memcpy(static_cast<std::byte*>(out[0]) + n * pattern_.size(), pattern_.data(),
                         pattern_.size());
         }
@@ -49,23 +52,26 @@ public:
 private:
     std::vector<std::byte> pattern_;
     bool writes_;
+    std::size_t item_samples_;
 };
 
 /// Counts, and keeps one period from well into the stream.
 class SamplingSink final : public gr::sync_block {
 public:
-    explicit SamplingSink(std::size_t item_bytes)
-        : gr::sync_block("sink", gr::io_signature::make(1, 1, static_cast<int>(item_bytes)),
-                         gr::io_signature::make(0, 0, 0)),
-          floats_(item_bytes / sizeof(float)) {}
+    SamplingSink(std::size_t sample_bytes, std::size_t item_samples)
+        : gr::sync_block(
+              "sink", gr::io_signature::make(1, 1, static_cast<int>(sample_bytes * item_samples)),
+              gr::io_signature::make(0, 0, 0)),
+          floats_(sample_bytes / sizeof(float)), item_samples_(item_samples) {}
 
     int work(int items, gr_vector_const_void_star& in, gr_vector_void_star& /*out*/) override {
-        const std::size_t skip = (period - nitems_read(0) % period) % period;
-        if (count > 1 << 24 && kept.empty() && skip + 1024 <= static_cast<std::size_t>(items)) {
+        const std::size_t samples = items * item_samples_;
+        const std::size_t skip = (period - count % period) % period;
+        if (count > 1 << 24 && kept.empty() && skip + 1024 <= samples) {
             const float* first = static_cast<const float*>(in[0]) + skip * floats_;
             kept.assign(first, first + 1024 * floats_);
         }
-        count += items;
+        count += samples;
         return items;
     }
 
@@ -74,6 +80,7 @@ public:
 
 private:
     std::size_t floats_;
+    std::size_t item_samples_;
 };
 
 struct Work {
@@ -91,8 +98,10 @@ struct Work {
     double rate(const gr::block_sptr& block, bool source_writes, std::size_t delay = 0,
                 long buffer = 0) const {
         const auto top = gr::make_top_block("bench", false);
-        const auto source = gnuradio::make_block_sptr<PatternSource>(pattern, source_writes);
-        const auto sink = gnuradio::make_block_sptr<SamplingSink>(size_of(options.output));
+        const auto source =
+            gnuradio::make_block_sptr<PatternSource>(pattern, source_writes, item_samples);
+        const auto sink =
+            gnuradio::make_block_sptr<SamplingSink>(size_of(options.output), item_samples);
         if (buffer != 0) {
             source->set_min_output_buffer(buffer);
         }
@@ -101,6 +110,11 @@ struct Work {
         }
         if (block) {
             top->connect(source, 0, block, 0);
+        }
+        if (block && block->input_signature()->min_streams() == 2) {
+            top->connect(
+                gnuradio::make_block_sptr<PatternSource>(pattern, source_writes, reference.size()),
+                0, block, 1);
         }
         top->connect(block ? block : source, 0, sink, 0);
         top->start();
@@ -142,6 +156,20 @@ struct Work {
         return result;
     }
 
+    /// Pulses of `samples` cf32 through pulse_compressor, each with a Live reference. Both lengths
+    /// are whole periods. Returns samples a second, counting those of the references.
+    double live(const char* device, std::size_t samples) {
+        item_samples = samples;
+        for (std::size_t first = 0; first < reference.size(); first += period) {
+            convert(InputFormat::cf32, pattern.data(), period, &reference[first]);
+        }
+        options.device = Device::parse(device);
+        const auto block =
+            gr::pulsecomp::pulse_compressor::make(Live{reference.size()}, samples, options);
+        return rate(block, false) * static_cast<double>(samples + reference.size()) /
+               static_cast<double>(samples);
+    }
+
     /// fft_filter_ccc with the better of default and large buffers.
     double stock() const {
         std::vector<Sample> taps(reference.rbegin(), reference.rend());
@@ -156,6 +184,7 @@ struct Work {
 
     std::vector<Sample> reference;
     std::vector<std::byte> pattern;
+    std::size_t item_samples = 1;
     Options options;
     Stats stats;
 };
@@ -172,6 +201,8 @@ void time_cpu() {
                    length, stock / 1e9, one / 1e9, one / stock, work.stats.device_name, all / 1e9,
                    all / stock, unhindered / 1e9, unhindered / stock);
     }
+    fmt::print("a Live reference of 1024 for each pulse of 3072: {:.3f} GS/s with the references\n",
+               Work(1024).live("cpu", 3072) / 1e9);
 }
 
 void time_gpu(const CardReport& card) {
@@ -185,6 +216,10 @@ void time_gpu(const CardReport& card) {
                work.stats.device_bytes >> 20);
     const double narrow = Work(1024, InputFormat::ci16, Output::power).ours("cuda", false);
     fmt::print("ci16 in, power out: {:.2f} GS/s, {:.2f}x cf32\n", narrow / 1e9, narrow / idle);
+    const double live = Work(1024).live("cuda", 3072);
+    fmt::print("a Live reference of 1024 for each pulse of 3072: {:.2f} GS/s with the references, "
+               "{:.0f}% of the link\n",
+               live / 1e9, 100 * live / link);
     const double writing = work.ours("cuda", true);
     fmt::print("source writes: {:.2f} GS/s, {:.1f}x fft_filter_ccc\n", writing / 1e9,
                writing / work.stock());

@@ -4,11 +4,11 @@ import argparse
 import functools
 import importlib.util
 import os
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from host_clock import seconds
 from scipy import fft, signal
 
 import pulsecomp
@@ -23,21 +23,6 @@ CASES = [
     (37, 201_733, 5003),
     (4, 3_000_000, 100_000),
 ]
-
-
-def seconds(call: Callable[[], object], warm: float = 0.0) -> float:
-    """Return the median time of a call, after it has run for `warm` seconds."""
-
-    def run_for(span: float, least: int) -> list[float]:
-        times: list[float] = []
-        while len(times) < least or sum(times) < span:
-            began = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - began)
-        return times
-
-    run_for(warm, 3 if warm else 1)
-    return float(np.median(run_for(0.1, 2)))
 
 
 def by_scipy(x: Array, reference: Array, threads: int) -> dict[str, Callable[[], Array]]:

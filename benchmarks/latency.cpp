@@ -9,6 +9,7 @@
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 #include <gnuradio/pulsecomp/pulse_compressor.h>
+#include <gnuradio/sync_block.h>
 #include <gnuradio/top_block.h>
 
 #include <cstring>
@@ -17,8 +18,6 @@
 namespace {
 
 using namespace pulsecomp;
-using backend::Clock;
-using backend::Seconds;
 
 constexpr std::size_t samples = 4096;
 constexpr std::size_t pulse_bytes = samples * sizeof(Sample);

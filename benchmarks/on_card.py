@@ -1,6 +1,6 @@
 """Times compression of data that is already on the card, beside each peer.
 
-Needs CuPy, PyTorch and SciPy, and the build's bin/ on PATH and lib/ on LD_LIBRARY_PATH.
+Needs CuPy and PyTorch, and the build's bin/ on PATH and lib/ on LD_LIBRARY_PATH.
 """
 
 import argparse

@@ -80,7 +80,8 @@ outputs:
 - {domain: message, id: status, optional: true}
 
 asserts:
-- ${ pulsecomp.transmitted(reference).size > 0 }
+- ${ not isinstance(reference, pulsecomp.Live) }
+- ${ isinstance(reference, pulsecomp.Filter) or pulsecomp.transmitted(reference).size > 0 }
 - ${ getattr(reference, 'cycle', 1) == 1 }
 - ${ not isinstance(window, str) or pulsecomp.window(window, 1).size == 1 }
 - ${ 1 <= channels <= 256 }

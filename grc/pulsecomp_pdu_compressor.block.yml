@@ -38,8 +38,10 @@ inputs:
 
 outputs:
 - {domain: message, id: out}
+- {domain: message, id: status, optional: true}
 
 asserts:
+- ${ not isinstance(reference, pulsecomp.Live) }
 - ${ pulses >= 0 }
 - ${ round(presum) >= 1 }
 
@@ -59,5 +61,7 @@ documentation: |-
   With Reference None, pulses wait for a waveform on the reference port.
   Pulses in a PDU applies until the metadata gives a count. With 0, core:sample_rate and radar:prf split the PDU, or else it is one pulse.
   Gate is None or a pair of bins (start, stop).
+
+  The status port tells of GPU faults and of messages that were ignored.
 
 file_format: 1

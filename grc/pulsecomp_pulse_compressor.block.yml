@@ -73,18 +73,25 @@ parameters:
 
 inputs:
 - {dtype: '${ type.port }', vlen: '${ round(samples_per_pulse) }', multiplicity: '${ channels }'}
+- label: live
+  dtype: >-
+    ${ dict(cf32='complex', ci16='sc16', ci8='sc8', cu8='sc8', rf32='float', ri16='short')[reference.format]
+    if isinstance(reference, pulsecomp.Live) and reference.format else type.port }
+  vlen: ${ reference.length if isinstance(reference, pulsecomp.Live) else 1 }
+  hide: ${ not isinstance(reference, pulsecomp.Live) }
 - {domain: message, id: reference, optional: true}
 
 outputs:
 - dtype: ${ output.port }
   vlen: >-
     ${ (round(gate[1]) - round(gate[0]) if gate else round(samples_per_pulse)) *
-    (getattr(reference, 'bank', 0) or (len(reference) if hasattr(reference[0], '__len__') else 1)) }
+    (1 if isinstance(reference, pulsecomp.Live) else getattr(reference, 'bank', 0) or
+    (len(reference) if hasattr(reference[0], '__len__') else 1)) }
   multiplicity: ${ channels }
 - {domain: message, id: status, optional: true}
 
 asserts:
-- ${ pulsecomp.transmitted(reference).size > 0 }
+- ${ isinstance(reference, (pulsecomp.Live, pulsecomp.Filter)) or pulsecomp.transmitted(reference).size > 0 }
 - ${ 1 <= round(samples_per_pulse) <= 2**26 }
 - ${ gate is None or 0 <= round(gate[0]) < round(gate[1]) <= round(samples_per_pulse) }
 - ${ 1 <= round(presum) <= 2**16 }
@@ -113,7 +120,7 @@ templates:
 documentation: |-
   Correlates each pulse, one vector item, with the transmitted pulse, on the GPU or the CPU. An echo that starts at sample k peaks at bin k, and nothing wraps around. Pulse Framer cuts a stream into such items.
 
-  Reference: an array such as pulsecomp.lfm(bandwidth, duration, samp_rate), a designed filter, a cycle such as pulsecomp.golay(64), or pulsecomp.read_reference("pulse.sigmf-meta"). A 2-D array is a bank, whose rows' bins follow one another in each output item.
+  Reference: an array such as pulsecomp.lfm(bandwidth, duration, samp_rate), a designed filter, a cycle such as pulsecomp.golay(64), or pulsecomp.read_reference("pulse.sigmf-meta"). A 2-D array is a bank, whose rows' bins follow one another in each output item. pulsecomp.Live(length) adds the input live, for each pulse's own reference, such as Pulse Framer's loopback.
   Gate: None, or the only bins to compute, as (start, stop).
   Presum: pulses summed coherently into each output item. A Golay pair needs 2.
   Input Type: choose Complex int16 behind a USRP source set to sc16, which halves the bytes to move.

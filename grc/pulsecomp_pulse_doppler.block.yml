@@ -91,6 +91,12 @@ parameters:
 
 inputs:
 - {dtype: '${ type.port }', vlen: '${ round(samples_per_pulse) }', multiplicity: '${ channels }'}
+- label: live
+  dtype: >-
+    ${ dict(cf32='complex', ci16='sc16', ci8='sc8', cu8='sc8', rf32='float', ri16='short')[reference.format]
+    if isinstance(reference, pulsecomp.Live) and reference.format else type.port }
+  vlen: ${ reference.length if isinstance(reference, pulsecomp.Live) else 1 }
+  hide: ${ not isinstance(reference, pulsecomp.Live) }
 - {domain: message, id: reference, optional: true}
 
 outputs:
@@ -103,7 +109,7 @@ outputs:
 - {domain: message, id: status, optional: true}
 
 asserts:
-- ${ pulsecomp.transmitted(reference).size > 0 }
+- ${ isinstance(reference, (pulsecomp.Live, pulsecomp.Filter)) or pulsecomp.transmitted(reference).size > 0 }
 - ${ 1 <= round(samples_per_pulse) <= 2**26 }
 - ${ 0 <= round(overlap) < round(pulses) <= 2**16 }
 - ${ gate is None or 0 <= round(gate[0]) < round(gate[1]) <= round(samples_per_pulse) }
@@ -139,6 +145,7 @@ documentation: |-
 
   The detections port sends a dictionary for each map, with its time and the vectors range (m), velocity (m/s, closing is positive) and snr_db. The map output is optional, and is copied from the GPU only if it is connected. Range-Doppler Display shows it.
 
+  Reference: as for Pulse Compressor. pulsecomp.Live(length) adds the input live, for each pulse's own reference, such as Pulse Framer's loopback.
   Pulses: in each interval, and so the number of Doppler bins. Any number will do.
   Overlap: pulses that an interval shares with the next.
   Carrier: for velocities. None takes it from the radio's rx_freq tag.

@@ -50,18 +50,22 @@ parameters:
   option_labels: [Fill with zeros, Drop the pulse]
 - {id: max_gap, label: Longest Gap Filled (s), dtype: raw, default: None, hide: part}
 - {id: channels, label: Channels, dtype: int, default: '1', hide: part}
+- {id: loopback, label: Loopback Samples, dtype: real, default: '0', hide: "${ 'none' if loopback else 'part' }"}
 
 inputs:
 - {dtype: '${ type.port }', multiplicity: '${ channels }'}
+- {label: loopback, dtype: '${ type.port }', hide: '${ round(loopback) == 0 }'}
 
 outputs:
 - {dtype: '${ type.port }', vlen: '${ round(samples_per_pulse) }', multiplicity: '${ channels }'}
+- {label: live, dtype: '${ type.port }', vlen: '${ max(round(loopback), 1) }', hide: '${ round(loopback) == 0 }'}
 
 asserts:
 - ${ sample_rate > 0 }
 - ${ 1 <= round(samples_per_pulse) <= sample_rate * pri + 1e-6 }
 - ${ sync != 'direct_path' or reference is not None }
 - ${ 1 <= channels <= 256 }
+- ${ 0 <= round(loopback) <= sample_rate * pri + 1e-6 }
 
 templates:
   imports: from gnuradio import pulsecomp
@@ -76,7 +80,7 @@ templates:
         epoch=${epoch},
     % endif
         start_delay=${start_delay}, max_gap=${max_gap}, input_format=${type.arg},
-        channels=${channels})
+        channels=${channels}, loopback=round(${loopback}))
 
 documentation: |-
   Cuts a receiver's stream into one vector for each pulse, tagged with its index and time. Lost samples are counted, and do not move the pulses after them.
@@ -89,5 +93,6 @@ documentation: |-
 
   Start Delay is the time from a pulse to its first sample kept.
   Longest Gap Filled: None means one second, or 16 intervals if that is longer.
+  Loopback Samples: unless 0, adds an input for a channel that carries what is sent. The output live has that many samples from each pulse's beginning, for a block whose reference is pulsecomp.Live of that length.
 
 file_format: 1

@@ -5,7 +5,7 @@ function(add_pulsecomp_library name)
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_compile_features(${name} INTERFACE cxx_std_20)
+  target_compile_features(${name} INTERFACE cxx_std_23)
   set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()
@@ -20,7 +20,8 @@ else()
 endif()
 add_pulsecomp_library(engine ${engine_sources})
 set_target_properties(engine PROPERTIES OUTPUT_NAME pulsecomp)
-target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(engine PRIVATE PULSECOMP_VERSION="${PROJECT_VERSION}"
+                                          PULSECOMP_CUDA=$<BOOL:${ENABLE_CUDA}>)
 # Without inlining, as in a debug build, these would be a hundred times slower. A square root that may
 # set errno does not become a vector instruction.
 set_source_files_properties(device/cpu/vector_kernels.cpp PROPERTIES

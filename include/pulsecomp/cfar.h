@@ -73,7 +73,7 @@ public:
     /// `guard` and `train` count cells on each side. Of `engine`, only the options that choose
     /// and supervise a device apply.
     Cfar(Cells shape, Cells guard, Cells train, CfarOptions options = {},
-         const MapNoise& noise = {}, Options engine = {});
+         const MapNoise& noise = {}, const Options& engine = {});
     ~Cfar();
     Cfar(Cfar&&) noexcept;
     Cfar& operator=(Cfar&&) noexcept;

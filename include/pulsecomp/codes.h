@@ -37,7 +37,7 @@ Filter golay(std::size_t length, std::size_t samples_per_chip = 1);
 /// References that take turns from pulse to pulse. Shorter ones get zeros at their end.
 Filter cycle(const std::vector<std::vector<Sample>>& references);
 
-/// `reference` with each of `phases` in turn, in radians.
+/// `reference` with each of `phases` in turn, in radians. It holds the reference once.
 Filter phase_cycle(const std::vector<Sample>& reference, const std::vector<double>& phases);
 
 } // namespace pulsecomp

@@ -10,8 +10,11 @@
 /// transmitted pulse of `reference`, and peaks on an echo's first sample.
 namespace pulsecomp {
 
-/// The pulses that `filter` answers, as a plain reference.
+/// The pulses that `filter` answers, as a plain reference with the same phases.
 Filter transmitted(const Filter& filter);
+
+/// `filter` with its phases multiplied in, which takes a row for each pulse of its period.
+Filter expanded(const Filter& filter);
 
 /// `filter` with a window in time applied to its taps, as the `window` option does.
 Filter tapered(const Filter& filter, const Window& window);

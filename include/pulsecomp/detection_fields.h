@@ -13,7 +13,7 @@ namespace pulsecomp {
 /// A value that each target has for itself.
 struct TargetField {
     const char* name;
-    double TargetDetection::*member;
+    double TargetDetection::* member;
     /// Whether it needs the map's axes. Cfar knows none, so its detections lack such a field.
     bool physical;
     /// Digits after the point in a text file. With 0, it has eight significant digits instead.
@@ -34,7 +34,7 @@ inline constexpr std::array target_fields{
 };
 
 /// The same fields in the order of another output, such as `&TargetField::place_in_array`.
-constexpr auto target_fields_by(int TargetField::*place) {
+constexpr auto target_fields_by(int TargetField::* place) {
     auto fields = target_fields;
     std::ranges::sort(fields, {}, place);
     return fields;
@@ -43,7 +43,7 @@ constexpr auto target_fields_by(int TargetField::*place) {
 /// A count that the targets of one map share.
 struct ReportField {
     const char* name;
-    std::size_t MapReport::*member;
+    std::size_t MapReport::* member;
 };
 
 /// Text files and arrays repeat these after each target's own fields.

@@ -28,6 +28,7 @@ struct CardReport {
     bool page_locking = false;
     LinkSpeed link;
     bool self_test_passed = false;
+    std::vector<std::string> operations_passed; ///< By their names in operation_names().
     std::optional<Fault> fault; ///< What stopped the checks; those after it were not made.
 };
 
@@ -45,11 +46,12 @@ Diagnosis diagnose();
 struct SoakReport {
     std::uint64_t samples = 0;
     double worst_error = 0; ///< The largest relative difference from the CPU in any job.
+    std::vector<std::string> operations; ///< Those that passed their self-tests.
     std::optional<Fault> fault;
 };
 
-/// Runs random jobs on a card and on the CPU, by each of the card's methods at least once, until
-/// `seconds` have passed or they differ.
+/// Runs every operation on a card and on the CPU, by each of the card's methods, and then at random
+/// sizes until `seconds` have passed or the two differ.
 SoakReport soak(int card, double seconds);
 
 } // namespace pulsecomp

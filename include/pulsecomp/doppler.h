@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pulsecomp/cfar.h>
-#include <pulsecomp/filter.h>
+#include <pulsecomp/reference.h>
 
 #include <optional>
 
@@ -77,8 +77,9 @@ struct MapReport {
     std::vector<TargetDetection> targets;
     /// Detections past `max_detections`.
     std::size_t dropped = 0;
-    /// Pulses with a sample that is NaN or infinite. Such samples count as zeros. If the samples
-    /// are too large or too small for a map in single precision, all its pulses count as lost.
+    /// Pulses whose live reference was unusable, or with a sample that is NaN or infinite. Such
+    /// samples count as zeros. If the samples are too large or too small for a map in single
+    /// precision, all its pulses count as lost.
     std::size_t lost_pulses = 0;
 };
 
@@ -87,7 +88,7 @@ struct MapReport {
 class PulseDoppler {
 public:
     /// Each interval is `pulses` pulses on each of `options.channels` channels.
-    PulseDoppler(const Filter& reference, std::size_t samples_per_pulse, std::size_t pulses,
+    PulseDoppler(const Reference& reference, std::size_t samples_per_pulse, std::size_t pulses,
                  double sample_rate, double pri, const DopplerOptions& doppler = {},
                  const Options& options = {});
     ~PulseDoppler();
@@ -96,17 +97,21 @@ public:
 
     /// Processes each whole interval of `in`, which is `[channels][pulses][samples_per_pulse]` in
     /// host memory. `maps` is null, or takes `[maps_per_interval()][interval][doppler][range]`.
-    /// The reports are by interval, then channel. `first_pulse` is as in Shape.
+    /// The reports are by interval, then channel. `first_pulse` and `references` are as in Shape.
     std::vector<MapReport> operator()(const void* in, std::size_t pulses, float* maps = nullptr,
-                                      std::uint64_t first_pulse = 0);
-    /// The same with `in` and `maps` on a GPU. It waits for `stream` only if it detects.
+                                      std::uint64_t first_pulse = 0,
+                                      LiveReferences references = {});
+    /// The same with `in` and `maps` on a GPU. It waits for `stream` only if it detects, or
+    /// if the reference is Live.
     std::vector<MapReport> operator()(const void* in, std::size_t pulses, float* maps,
-                                      std::uint64_t first_pulse, CudaStream stream);
+                                      std::uint64_t first_pulse, CudaStream stream,
+                                      LiveReferences references = {});
 
     /// Whole intervals in this many pulses.
     std::size_t intervals(std::size_t pulses) const;
     std::size_t maps_per_interval() const;
     const MapAxes& axes() const;
+    /// With a Live reference, the defaults follow the references that have come.
     Cells guard() const;
     Cells train() const;
 
@@ -115,6 +120,8 @@ public:
     Stats stats() const;
     /// As Compressor::faults().
     std::uint64_t faults() const;
+    /// With a Live reference, the pulses that the maps so far have lost, each counted once.
+    std::uint64_t lost_pulses() const;
 
 private:
     class Impl;

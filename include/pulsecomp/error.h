@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -15,6 +17,9 @@ struct Fault {
 
     std::string message() const { return stage + ": " + error + ". " + cause; }
 };
+
+/// Hears of each fault that the CPU has made good, and of none once work is back on the GPU.
+using FaultWatcher = std::function<void(const std::optional<Fault>&)>;
 
 /// A GPU is missing or has failed. Bad arguments throw std::invalid_argument instead.
 class DeviceError : public std::runtime_error {

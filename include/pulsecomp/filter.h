@@ -3,6 +3,7 @@
 #include <pulsecomp/sample.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <utility>
 #include <vector>
@@ -35,6 +36,10 @@ struct Filter {
     std::size_t length() const { return taps.size() / (bank * cycle); }
     /// The pulses after which both the references and the phases repeat.
     std::size_t period() const { return phases.empty() ? cycle : phases.size(); }
+    /// What the reference of pulse number `pulse` is multiplied by.
+    Sample phase(std::uint64_t pulse) const {
+        return phases.empty() ? Sample(1) : phases[pulse % phases.size()];
+    }
 
     /// Throws std::invalid_argument if the filter is empty, all zero, not finite or too large.
     void validate() const;

@@ -37,6 +37,10 @@ struct FramerOptions {
     std::vector<Sample> reference;
     InputFormat input_format = InputFormat::cf32;
     std::size_t channels = 1;
+    /// Unless 0, there is one more input and output, for a channel that carries what is sent. That
+    /// output has this many samples from each pulse's beginning, whatever `start_delay` is: the
+    /// pulse's Live reference.
+    std::size_t loopback = 0;
 };
 
 /// Samples are counted for one channel.

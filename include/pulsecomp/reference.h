@@ -40,7 +40,7 @@ private:
 };
 
 /// The references for one call with a Live reference, in the same memory as its input: the host's
-/// or a GPU's. Pulse n of every channel uses row `n % rows`.
+/// or a GPU's. Pulse n of every channel uses row n; or a Compressor takes one row for all pulses.
 struct LiveReferences {
     const void* samples = nullptr; ///< `[rows][length]`, in the Live's format.
     std::size_t rows = 0;

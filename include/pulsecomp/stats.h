@@ -13,6 +13,8 @@ struct Stats {
     std::string note;          ///< Why "auto" chose the CPU, if it did.
     std::uint64_t samples = 0; ///< Input samples finished, over all channels.
     std::uint64_t batches = 0;
+    /// Pulses whose live reference was all zero or not finite. Their output is zero.
+    std::uint64_t lost_pulses = 0;
     std::uint64_t faults = 0;
     std::string last_fault;
     std::string error; ///< Why a block stopped; empty while it has not.

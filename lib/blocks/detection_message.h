@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/detect/interval_cutter.h"
+#include "framing/interval_cutter.h"
 
 #include <pulsecomp/doppler.h>
 

@@ -1,6 +1,5 @@
 #include <gnuradio/pulsecomp/pdu_compressor.h>
 
-#include "blocks/log.h"
 #include "blocks/radio_stream.h"
 #include "blocks/reference_port.h"
 #include "framing/pulse_layout.h"
@@ -26,6 +25,7 @@ namespace {
 using ::pulsecomp::Compressor;
 using ::pulsecomp::Filter;
 using ::pulsecomp::InputFormat;
+using ::pulsecomp::Reference;
 
 constexpr std::array pulse_count_keys{"n_pulse_cpi", "radar:n_pulse_cpi", "radar:num_pulse_cpi"};
 
@@ -70,26 +70,34 @@ struct Packet {
 
 class pdu_compressor_impl final : public pdu_compressor {
 public:
-    pdu_compressor_impl(std::optional<Filter> reference, std::optional<std::size_t> pulses,
-                        ::pulsecomp::Options options)
+    pdu_compressor_impl(const std::optional<Reference>& reference,
+                        std::optional<std::size_t> pulses, ::pulsecomp::Options options)
         : gr::block("pdu_compressor", gr::io_signature::make(0, 0, 0),
                     gr::io_signature::make(0, 0, 0)),
-          options_(std::move(options)) {
+          options_(std::move(options)), reporter_(*this, *d_logger) {
         check_options();
         if (pulses) {
             ::pulsecomp::check_size("pulses", *pulses, ::pulsecomp::max_pulse_length);
             layout_.pulses = static_cast<double>(*pulses);
         }
         if (reference) {
-            set_reference(std::move(*reference));
+            set_reference(*reference);
         }
         message_port_register_out(out_port_);
         listen("in", [this](const pmt::pmt_t& message) { receive(message); });
         listen("reference", [this](const pmt::pmt_t& message) { receive_reference(message); });
     }
 
-    void set_reference(Filter reference) override {
-        auto next = std::make_shared<Engine>(Engine{reference, Compressor(reference, options_)});
+    void set_reference(const Reference& reference) override {
+        if (reference.filter() == nullptr) {
+            throw std::invalid_argument(
+                "pdu_compressor has no input for a Live reference; use pulse_compressor on a "
+                "stream of pulses, or send each new reference to the port 'reference'");
+        }
+        auto next = std::make_shared<Engine>(*reference.filter(), Compressor(reference, options_));
+        next->compressor.watch([this](const std::optional<::pulsecomp::Fault>& fault) {
+            fault ? reporter_.fault(*fault) : reporter_.recovered();
+        });
         const std::lock_guard lock(mutex_);
         if (engine_) {
             earlier_ = totals();
@@ -134,14 +142,13 @@ private:
         try {
             step();
         } catch (const ::pulsecomp::DeviceError& error) {
-            log_error(*d_logger, error.what());
+            reporter_.stopped(error);
             const std::lock_guard lock(mutex_);
             earlier_.error = error.what();
             post(pmt::intern("system"), pmt::cons(pmt::intern("done"), pmt::from_long(1)));
         } catch (const std::exception& error) {
             ++refused_;
-            log_error(*d_logger,
-                      fmt::format("ignored a message on port '{}': {}", port, error.what()));
+            reporter_.ignored(fmt::format("on port '{}', {}", port, error.what()));
         }
     }
 
@@ -150,6 +157,7 @@ private:
         now.samples += earlier_.samples;
         now.batches += earlier_.batches;
         now.faults += earlier_.faults;
+        now.last_fault = now.last_fault.empty() ? earlier_.last_fault : now.last_fault;
         now.error = earlier_.error;
         return now;
     }
@@ -164,7 +172,7 @@ private:
         Filter next = reference_from(message, now ? now->reference.bank : 1);
         const ::pulsecomp::PulseLayout layout = layout_with(Packet(message));
         const auto parts = [](const Filter& f) {
-            return std::tie(f.taps, f.cycle, f.lead, f.waveform);
+            return std::tie(f.taps, f.cycle, f.lead, f.waveform, f.phases);
         };
         if (!now || parts(now->reference) != parts(next)) {
             set_reference(std::move(next));
@@ -228,6 +236,7 @@ private:
 
     const pmt::pmt_t out_port_ = pmt::intern("out");
     const ::pulsecomp::Options options_;
+    Reporter reporter_;
     ::pulsecomp::PulseLayout layout_;
     std::deque<Packet> waiting_;
     std::uint64_t pulses_seen_ = 0;
@@ -240,11 +249,10 @@ private:
 
 } // namespace
 
-pdu_compressor::sptr pdu_compressor::make(std::optional<Filter> reference,
+pdu_compressor::sptr pdu_compressor::make(const std::optional<Reference>& reference,
                                           std::optional<std::size_t> pulses,
                                           ::pulsecomp::Options options) {
-    return gnuradio::make_block_sptr<pdu_compressor_impl>(std::move(reference), pulses,
-                                                          std::move(options));
+    return gnuradio::make_block_sptr<pdu_compressor_impl>(reference, pulses, std::move(options));
 }
 
 } // namespace gr::pulsecomp

@@ -29,16 +29,17 @@ using ::pulsecomp::StreamEvent;
 
 class pulse_framer_impl final : public pulse_framer {
 public:
-    pulse_framer_impl(Framer framer, int channels, std::size_t sample_size, std::size_t item_size)
+    pulse_framer_impl(Framer framer, int ports, std::size_t sample_size,
+                      const std::vector<int>& item_sizes)
         : gr::block("pulse_framer",
-                    gr::io_signature::make(channels, channels, static_cast<int>(sample_size)),
-                    gr::io_signature::make(channels, channels, static_cast<int>(item_size))),
-          framer_(std::move(framer)), passing_(channels), stats_(framer_.stats()) {
+                    gr::io_signature::make(ports, ports, static_cast<int>(sample_size)),
+                    gr::io_signature::makev(ports, ports, item_sizes)),
+          framer_(std::move(framer)), passing_(ports), stats_(framer_.stats()) {
         if (!framer_.options().tag.empty()) {
             start_key_ = pmt::intern(framer_.options().tag);
         }
         set_tag_propagation_policy(TPP_DONT);
-        enlarge_output_rings(*this, channels, item_size);
+        enlarge_output_rings(*this, ports, std::ranges::max(item_sizes));
         // The scheduler uses this ratio for nothing here but to size the input ring, to twice it.
         // A throttle or a sound card fills half a ring at a time, so slow streams get small ones.
         const auto brief = static_cast<std::size_t>(stats_.sample_rate * 0.05);
@@ -257,14 +258,20 @@ private:
 
 pulse_framer::sptr pulse_framer::make(double sample_rate, double pri, std::size_t samples_per_pulse,
                                       ::pulsecomp::FramerOptions options) {
-    const std::size_t channels = options.channels;
     const std::size_t sample_size = size_of(options.input_format);
     Framer framer(sample_rate, pri, samples_per_pulse, std::move(options));
-    const std::size_t item_size = samples_per_pulse * sample_size;
-    ::pulsecomp::check_host_memory("the ring of pulses",
-                                   channels * std::max(4 * item_size, std::lcm(item_size, 4096)));
+    std::vector<int> item_sizes(framer.options().channels,
+                                static_cast<int>(samples_per_pulse * sample_size));
+    if (const std::size_t loopback = framer.options().loopback; loopback != 0) {
+        item_sizes.push_back(static_cast<int>(loopback * sample_size));
+    }
+    std::size_t ring_bytes = 0;
+    for (const std::size_t item_size : item_sizes) {
+        ring_bytes += std::max(4 * item_size, std::lcm(item_size, 4096));
+    }
+    ::pulsecomp::check_host_memory("the ring of pulses", ring_bytes);
     return gnuradio::make_block_sptr<pulse_framer_impl>(
-        std::move(framer), static_cast<int>(channels), sample_size, item_size);
+        std::move(framer), static_cast<int>(item_sizes.size()), sample_size, item_sizes);
 }
 
 } // namespace gr::pulsecomp

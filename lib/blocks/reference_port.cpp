@@ -11,7 +11,7 @@ std::vector<::pulsecomp::Sample> narrowed(const std::vector<T>& values) {
     return {values.begin(), values.end()};
 }
 
-std::vector<::pulsecomp::Sample> samples_in(const pmt::pmt_t& vector) {
+std::vector<::pulsecomp::Sample> samples_in(const std::string& name, const pmt::pmt_t& vector) {
     if (pmt::is_c32vector(vector)) {
         return pmt::c32vector_elements(vector);
     }
@@ -25,8 +25,7 @@ std::vector<::pulsecomp::Sample> samples_in(const pmt::pmt_t& vector) {
         return narrowed(pmt::f64vector_elements(vector));
     }
     if (!pmt::is_vector(vector)) {
-        throw std::invalid_argument(
-            "a reference must be a vector of real or complex numbers, or a PDU that holds one");
+        throw std::invalid_argument(name + " must be a vector of real or complex numbers");
     }
     std::vector<::pulsecomp::Sample> samples;
     for (std::size_t n = 0; n < pmt::length(vector); ++n) {
@@ -39,7 +38,8 @@ std::vector<::pulsecomp::Sample> samples_in(const pmt::pmt_t& vector) {
 
 ::pulsecomp::Filter reference_from(const pmt::pmt_t& message, std::size_t bank) {
     const bool is_pdu = pmt::is_pair(message);
-    ::pulsecomp::Filter filter(samples_in(is_pdu ? pmt::cdr(message) : message));
+    ::pulsecomp::Filter filter(
+        samples_in("a reference, alone or in a PDU,", is_pdu ? pmt::cdr(message) : message));
     filter.bank = bank;
     if (is_pdu && pmt::is_dict(pmt::car(message))) {
         const auto count = [&](const char* key, std::uint64_t otherwise) {
@@ -48,6 +48,11 @@ std::vector<::pulsecomp::Sample> samples_in(const pmt::pmt_t& vector) {
         };
         filter.lead = count("lead", 0);
         filter.cycle = count("cycle", 1);
+        if (const pmt::pmt_t key = pmt::intern("phases");
+            pmt::dict_has_key(pmt::car(message), key)) {
+            filter.phases =
+                samples_in("phases", pmt::dict_ref(pmt::car(message), key, pmt::PMT_NIL));
+        }
     }
     return filter;
 }
@@ -88,7 +93,11 @@ void ReferencePort::serve(const std::stop_token& stop) {
            !stop.stop_requested()) {
         const ::pulsecomp::Filter filter = *std::exchange(waiting_, std::nullopt);
         lock.unlock();
-        reporter_.guarded([&](const pmt::pmt_t&) { apply_(filter); })(pmt::PMT_NIL);
+        try {
+            apply_(filter);
+        } catch (const std::exception& error) {
+            reporter_.ignored(error.what());
+        }
         lock.lock();
         busy_ = waiting_.has_value();
         changed_.notify_all();

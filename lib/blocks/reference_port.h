@@ -11,7 +11,8 @@
 namespace gr::pulsecomp {
 
 /// The reference in a message: a vector of numbers, alone or as a PDU whose metadata may give
-/// `lead` and `cycle`. It holds `bank` references for each turn. Throws if it is anything else.
+/// `lead`, `cycle` and `phases`. It holds `bank` references for each place in the cycle. Throws if
+/// it is anything else.
 ::pulsecomp::Filter reference_from(const pmt::pmt_t& message, std::size_t bank);
 
 /// A block's `reference` port. Preparing a reference can take longer than a radio's samples can

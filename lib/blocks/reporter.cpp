@@ -1,6 +1,7 @@
 #include "blocks/reporter.h"
 
 #include "blocks/log.h"
+
 #include <fmt/core.h>
 
 #include <bit>
@@ -12,12 +13,8 @@ const pmt::pmt_t status_port = pmt::intern("status");
 
 } // namespace
 
-Reporter::Reporter(gr::block& block, gr::logger& log, ::pulsecomp::Monitor& monitor)
-    : block_(block), log_(log), monitor_(monitor) {
+Reporter::Reporter(gr::block& block, gr::logger& log) : block_(block), log_(log) {
     block_.message_port_register_out(status_port);
-    if (const std::string note = monitor_.stats().note; !note.empty()) {
-        log_info(log_, fmt::format("Using the CPU. {}", note));
-    }
 }
 
 pmt::pmt_t Reporter::send(const char* event, const std::string& message,
@@ -56,17 +53,20 @@ pmt::pmt_t Reporter::recovered() {
     return send("recovered", message);
 }
 
-void Reporter::starved(const std::string& advice) {
+void Reporter::advise(const char* event, const std::string& advice) {
     log_error(log_, advice);
-    send("starved", advice);
+    send(event, advice);
 }
 
-int Reporter::stopped(const std::exception& error) {
-    monitor_.set_error(error.what());
+void Reporter::stopped(const std::exception& error) {
     log_error(log_, fmt::format("Stopping. {}", error.what()));
     const auto* device_error = dynamic_cast<const ::pulsecomp::DeviceError*>(&error);
     send("stopped", error.what(), device_error != nullptr ? &device_error->fault() : nullptr);
-    return gr::block::WORK_DONE;
+}
+
+void Reporter::ignored(const std::string& reason) {
+    log_warning(log_, fmt::format("Ignoring a message: {}", reason));
+    send("ignored", reason);
 }
 
 std::function<void(const pmt::pmt_t&)>
@@ -75,8 +75,7 @@ Reporter::guarded(std::function<void(const pmt::pmt_t&)> handler) {
         try {
             handler(message);
         } catch (const std::exception& error) {
-            log_warning(log_, fmt::format("Ignoring a message: {}", error.what()));
-            send("ignored", error.what());
+            ignored(error.what());
         }
     };
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/monitor.h"
+#include <pulsecomp/error.h>
 
 #include <gnuradio/block.h>
 
@@ -8,20 +8,23 @@
 
 namespace gr::pulsecomp {
 
-/// How a computing block tells of trouble: in its log, on its `status` port and in its stats.
+/// How a computing block tells of trouble: in its log and on its `status` port.
 /// A block cannot throw from work(), start(), stop() or a handler without hanging the flowgraph.
+/// Any thread may call ignored(), and the block's own thread calls the rest.
 class Reporter {
 public:
-    /// Registers the `status` port, and logs why "auto" did without a GPU.
-    Reporter(gr::block& block, gr::logger& log, ::pulsecomp::Monitor& monitor);
+    /// Registers the `status` port.
+    Reporter(gr::block& block, gr::logger& log);
 
     /// Returns the message, to tag the stream with.
     pmt::pmt_t fault(const ::pulsecomp::Fault& fault);
     pmt::pmt_t recovered();
-    /// The flowgraph has come to a standstill that only the user can end.
-    void starved(const std::string& advice);
-    /// Records why the block must end. Returns WORK_DONE.
-    int stopped(const std::exception& error);
+    /// Tells of something wrong with the flowgraph that only the user can mend.
+    void advise(const char* event, const std::string& advice);
+    /// Tells why the block must end.
+    void stopped(const std::exception& error);
+    /// Tells why a message had no effect.
+    void ignored(const std::string& reason);
 
     /// Wraps a message handler, so that a message it throws on is reported and ignored.
     std::function<void(const pmt::pmt_t&)> guarded(std::function<void(const pmt::pmt_t&)> handler);
@@ -32,7 +35,6 @@ private:
 
     gr::block& block_;
     gr::logger& log_;
-    ::pulsecomp::Monitor& monitor_;
     std::uint64_t faults_ = 0;
     bool logged_last_fault_ = false;
 };

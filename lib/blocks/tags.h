@@ -5,13 +5,15 @@
 /// The keys of the stream tags that pass between our blocks.
 namespace gr::pulsecomp::tags {
 
-/// uint64, on each pulse: its number on the pulse grid. It picks the turn in a cycle of references.
+/// uint64, on each pulse: its number on the pulse grid. It picks the place in a cycle of
+/// references.
 inline const pmt::pmt_t pulse_index = pmt::intern("pulse_index");
 /// Tuple of whole and fractional seconds, on each pulse: when it was sent.
 inline const pmt::pmt_t pulse_time = pmt::intern("pulse_time");
 /// uint64: samples that were lost in or just before this pulse.
 inline const pmt::pmt_t lost_samples = pmt::intern("lost_samples");
 /// uint64, on a damaged pulse: how many of its samples are zeros in place of what was lost.
+/// A pulse whose Live reference was lost counts all of them.
 inline const pmt::pmt_t missing_samples = pmt::intern("missing_samples");
 /// Symbol that gives the reason: this pulse does not follow evenly on the one before.
 inline const pmt::pmt_t pulse_break = pmt::intern("pulse_break");

@@ -140,14 +140,13 @@ void fft(std::vector<std::complex<double>>& values) {
 }
 
 void for_each_spectrum(
-    const Taps& taps, std::size_t size,
+    std::span<const std::complex<double>> filters, std::size_t length, std::size_t size,
     const std::function<void(std::size_t, const std::vector<std::complex<double>>&)>& take) {
     check_host_memory("the reference's spectrum", size * sizeof(std::complex<double>));
     std::vector<std::complex<double>> spectrum(size);
     const auto plan = plan_double(spectrum);
-    const std::size_t length = taps.shape.length;
-    for (std::size_t filter = 0; filter < taps.shape.count(); ++filter) {
-        const auto* first = &taps.values[filter * length];
+    for (std::size_t filter = 0; filter < filters.size() / length; ++filter) {
+        const auto* first = &filters[filter * length];
         std::fill(std::copy_n(first, length, spectrum.begin()), spectrum.end(), 0);
         fftw_execute(plan.get());
         for (auto& value : spectrum) {

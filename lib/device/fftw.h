@@ -1,11 +1,12 @@
 #pragma once
 
-#include "device/stage.h"
+#include <pulsecomp/sample.h>
 
 #include <complex>
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 struct fftwf_plan_s;
@@ -51,10 +52,11 @@ private:
 /// The forward FFT in double precision, in place.
 void fft(std::vector<std::complex<double>>& values);
 
-/// For each filter in turn, calls `take(filter, spectrum)` with the `size` values, in natural
-/// order, by which to multiply an FFT so that its unnormalised inverse is the correlation.
+/// For each row of `length` values in `filters`, calls `take(row, spectrum)` with the `size`
+/// values, in natural order, by which to multiply an FFT so that its unnormalised inverse is the
+/// correlation.
 void for_each_spectrum(
-    const Taps& taps, std::size_t size,
+    std::span<const std::complex<double>> filters, std::size_t length, std::size_t size,
     const std::function<void(std::size_t, const std::vector<std::complex<double>>&)>& take);
 
 } // namespace pulsecomp::backend

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/stage.h"
+#include "core/timing.h"
 
 namespace pulsecomp::backend {
 

@@ -1,83 +1,103 @@
-#include <pulsecomp/compressor.h>
+#include <pulsecomp/doppler.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/rates.h>
 
 #include "core/random_input.h"
-#include "core/timing.h"
-#include "runtime/streamer.h"
+#include "diagnose/workloads.h"
+#include "runtime/stream_core.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace pulsecomp {
 namespace {
 
-constexpr backend::Seconds timing_span(0.3);
+constexpr Seconds timing_span(0.3);
 
-/// Rings whose neighbours take no time: the input is always full, and the output always empty.
-class TirelessRings final : public Streamer::Rings {
+/// Stands for a flowgraph whose other blocks take no time: the input buffers are always full of
+/// noise, and the output buffers always empty.
+class IdealFlowgraph final : public StreamBuffers {
 public:
-    TirelessRings(Streamer& streamer, std::mt19937_64& random)
-        : streamer_(streamer), layout_(streamer.layout()),
-          in_items_(layout_.ring_items * streamer.options().presum) {
-        // Twice a ring's size, as the double mapping is.
-        const Options& options = streamer.options();
-        for (std::size_t port = 0; port < options.channels; ++port) {
-            add(random_input(options.input_format, 2 * in_items_ * layout_.item_samples, random));
+    explicit IdealFlowgraph(const Workload::Streaming& block)
+        : layout_(block.cutter->layout()), format_(block.options.input_format),
+          core_(*block.cutter, block.operation, block.options) {
+        // Each buffer is twice its ring's size, as GNU Radio's double mapping is.
+        std::mt19937_64 random;
+        for (const std::size_t item_bytes : layout_.input_item_bytes) {
+            const std::size_t samples = 2 * layout_.input_ring * item_bytes / size_of(format_);
+            inputs_.push_back(page_locked(random_input(format_, samples, random)));
         }
-        for (std::size_t port = 0; port < layout_.outputs; ++port) {
-            add(std::vector<std::byte>(2 * layout_.ring_items * layout_.out_item_bytes));
+        for (std::size_t port = 0; block.with_outputs && port < layout_.outputs; ++port) {
+            const std::size_t bytes = 2 * layout_.output_ring * layout_.output_item_bytes;
+            check_host_memory("an output buffer", bytes);
+            outputs_.push_back(page_locked(std::vector<std::byte>(bytes)));
         }
-        streamer.start(in_items_, layout_.ring_items, locks_.size() == rings_.size(), false);
+        const bool locked = locks_.size() == inputs_.size() + outputs_.size();
+        core_.start(layout_.input_ring, layout_.output_ring, locked, false);
     }
-    ~TirelessRings() override { streamer_.stop(); }
+    IdealFlowgraph(const IdealFlowgraph&) = delete;
+    IdealFlowgraph& operator=(const IdealFlowgraph&) = delete;
+    ~IdealFlowgraph() override { core_.stop(); }
 
-    Streamer::Input input() override { return {in_items_ - 1, false}; }
-    std::size_t space() override { return layout_.ring_items - 1; }
-    void number(std::size_t /*offset*/, std::size_t /*cycle*/,
-                std::span<std::uint32_t> turns) override {
-        std::ranges::fill(turns, 0);
+    Input input() override { return {layout_.input_ring - 1, false}; }
+    std::size_t space() override { return layout_.output_ring - 1; }
+    PulseFacts facts(std::size_t offset) override {
+        PulseFacts pulse;
+        pulse.index = consumed_ + offset;
+        return pulse;
     }
 
-    /// Returns the samples that went through in each channel.
-    std::size_t step() {
+    /// Gives the block one turn, and returns the samples that it consumed in each channel.
+    std::size_t run_once() {
         std::vector<const void*> in;
-        std::vector<void*> out;
-        for (const auto& ring : rings_) {
-            if (in.size() < streamer_.options().channels) {
-                in.push_back(
-                    &(*ring)[written_ * streamer_.options().presum * layout_.in_item_bytes]);
-            } else {
-                out.push_back(&(*ring)[written_ * layout_.out_item_bytes]);
-            }
+        for (std::size_t port = 0; port < inputs_.size(); ++port) {
+            in.push_back(inputs_[port]->data() +
+                         consumed_ % layout_.input_ring * layout_.input_item_bytes[port]);
         }
-        const Streamer::Released released = streamer_.work(*this, in, out, layout_.ring_items);
-        written_ = (written_ + released.produced) % layout_.ring_items;
-        return released.consumed * layout_.item_samples;
+        std::vector<void*> out;
+        for (const Buffer& buffer : outputs_) {
+            out.push_back(buffer->data() +
+                          produced_ % layout_.output_ring * layout_.output_item_bytes);
+        }
+        const StreamCore::Released released = core_.work(*this, in, out, layout_.output_ring);
+        consumed_ += released.consumed;
+        produced_ += released.produced;
+        return released.consumed * layout_.input_item_bytes[0] / size_of(format_);
     }
+
+    Stats stats() const { return core_.monitor().stats(); }
 
 private:
-    void add(std::vector<std::byte> memory) {
-        const auto ring =
-            rings_.emplace_back(std::make_shared<std::vector<std::byte>>(std::move(memory)));
-        if (const auto card = streamer_.card()) {
-            if (auto lock = backend::cuda::page_lock(ring->data(), ring->size(), ring, *card)) {
+    using Buffer = std::shared_ptr<std::vector<std::byte>>;
+
+    /// The memory stays as it is if the block has no card, or the host refuses.
+    Buffer page_locked(std::vector<std::byte> memory) {
+        auto buffer = std::make_shared<std::vector<std::byte>>(std::move(memory));
+        if (const auto card = core_.card()) {
+            if (auto lock =
+                    backend::cuda::page_lock(buffer->data(), buffer->size(), buffer, *card)) {
                 locks_.push_back(std::move(lock));
             }
         }
+        return buffer;
     }
 
-    Streamer& streamer_;
     const StreamLayout& layout_;
-    std::size_t in_items_;
-    std::size_t written_ = 0;
-    std::vector<std::shared_ptr<std::vector<std::byte>>> rings_;
+    InputFormat format_;
+    StreamCore core_;
+    std::vector<Buffer> inputs_;
+    std::vector<Buffer> outputs_;
     std::vector<std::shared_ptr<void>> locks_;
+    std::uint64_t consumed_ = 0;
+    std::uint64_t produced_ = 0;
 };
 
 /// What `step` returns, for each second, once it is warm.
 template <class Step>
 double rate_of(Step step) {
-    const auto over = [&](backend::Seconds span) {
+    const auto over = [&](Seconds span) {
         double done = 0;
-        backend::Seconds spent{0};
+        Seconds spent{0};
         while (spent < span) {
             spent += time_of([&] { done += static_cast<double>(step()); });
         }
@@ -87,52 +107,67 @@ double rate_of(Step step) {
     return over(timing_span);
 }
 
+void time_workload(Workload& workload, Rates& rates) {
+    rates.array = rate_of([&] {
+        workload.call();
+        return workload.samples();
+    });
+    rates.call_seconds = static_cast<double>(workload.samples()) / rates.array;
+    Stats stats = workload.stats();
+    if (const Workload::Streaming block = workload.streaming(); block.cutter) {
+        IdealFlowgraph flowgraph(block);
+        rates.block = rate_of([&] { return flowgraph.run_once(); });
+        stats = flowgraph.stats();
+    }
+    rates.device_name = stats.device_name;
+    rates.method = stats.method;
+}
+
 } // namespace
 
-std::vector<Rates> measure_rates(const Filter& reference, const Options& options,
-                                 std::size_t samples, std::size_t pulses, bool continuous) {
-    check_size("the number of samples", samples, std::size_t{1} << 32);
-    check_size("the number of pulses", pulses, (std::size_t{1} << 32) / samples);
-    options.validate();
-    std::mt19937_64 random;
-    const Shape shape{samples, pulses, options.channels};
-    const auto x = random_input(options.input_format, samples * pulses * options.channels, random);
+std::vector<std::string> operation_names() {
+    std::vector<std::string> names;
+    std::ranges::transform(workload_kinds(), std::back_inserter(names), &WorkloadKind::name);
+    return names;
+}
 
-    std::vector<Rates> all(options.device.kind == Device::Kind::cpu ? 1 : 2);
+OperationRates measure_rates(std::string_view operation, const JobSizes& sizes,
+                             const Options& options) {
+    const auto kind = std::ranges::find(workload_kinds(), operation, &WorkloadKind::name);
+    if (kind == workload_kinds().end()) {
+        throw std::invalid_argument(fmt::format("unknown operation '{}'; choose from {}", operation,
+                                                fmt::join(operation_names(), ", ")));
+    }
+    check_size("the reference's length", sizes.reference_length, max_reference_length);
+    check_size("the bank's size", sizes.bank, max_filter_samples / sizes.reference_length);
+    check_size("the number of pulses in an interval", sizes.interval, max_interval_pulses);
+    options.validate();
+
+    OperationRates measured;
     std::vector<float> from_cpu;
-    for (Rates& rates : all) {
+    for (const Device::Kind device : {Device::Kind::cpu, Device::Kind::cuda}) {
         Options chosen = options;
         chosen.on_fault = OnFault::stop;
-        chosen.device.kind = from_cpu.empty() ? Device::Kind::cpu : Device::Kind::cuda;
+        chosen.device.kind = device;
+        Rates& rates = measured.devices.emplace_back();
         rates.device = chosen.device;
         try {
-            Compressor compressor(reference, chosen);
-            const std::size_t bytes = compressor.output_count(shape) * size_of(options.output);
-            check_host_memory("the result", bytes);
-            std::vector<float> y(bytes / sizeof(float));
-            compressor.expect(UINT64_MAX);
-            rates.array = rate_of([&] {
-                compressor(x.data(), shape, y.data());
-                return samples * pulses;
-            });
-            rates.call_seconds = static_cast<double>(samples * pulses) / rates.array;
-            if (from_cpu.empty()) {
-                from_cpu = std::move(y);
-            } else {
-                rates.difference = relative_error(y, from_cpu);
+            const auto workload = kind->make(sizes, chosen, 0);
+            measured.job = workload->description();
+            time_workload(*workload, rates);
+            if (options.device.kind == Device::Kind::cpu) {
+                break;
             }
-
-            Streamer streamer(reference, chosen,
-                              continuous ? std::nullopt : std::optional(samples));
-            TirelessRings rings(streamer, random);
-            rates.block = rate_of([&] { return rings.step(); });
-            rates.device_name = streamer.monitor().stats().device_name;
-            rates.method = streamer.monitor().stats().method;
+            if (device == Device::Kind::cpu) {
+                from_cpu = workload->result();
+            } else {
+                rates.difference = difference(workload->result(), from_cpu);
+            }
         } catch (const DeviceError& error) {
             rates.fault = error.fault();
         }
     }
-    return all;
+    return measured;
 }
 
 } // namespace pulsecomp

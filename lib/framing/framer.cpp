@@ -19,6 +19,9 @@ constexpr double most_gap_intervals = 1 << 22;
 
 void check_framer_options(const FramerOptions& options) {
     check_size("channels", options.channels, max_channels);
+    if (options.loopback != 0) {
+        check_size("loopback", options.loopback, max_reference_length);
+    }
     if ((options.sync == Sync::tag) == options.tag.empty()) {
         throw std::invalid_argument("sync='tag' and tag=, the name of the tag that starts a "
                                     "pulse, go together: give both or neither");
@@ -65,7 +68,15 @@ Framer::Framer(double sample_rate, double pri, std::size_t samples_per_pulse, Fr
 void Framer::set_rate(double sample_rate) {
     grid_ = PulseGrid(sample_rate, pri_, options_.epoch);
     grid_.check_fits("samples_per_pulse", samples_per_pulse_);
-    delay_ = grid_.nearest_sample("start_delay", options_.start_delay);
+    delay_ = echo_delay_ = grid_.nearest_sample("start_delay", options_.start_delay);
+    window_ = samples_per_pulse_;
+    if (options_.loopback != 0) {
+        delay_ = std::min<std::int64_t>(echo_delay_, 0);
+        window_ = std::max(echo_delay_ + static_cast<std::int64_t>(samples_per_pulse_),
+                           static_cast<std::int64_t>(options_.loopback)) -
+                  delay_;
+        grid_.check_fits("the span of the loopback and the receive window together", window_);
+    }
     const double max_gap = options_.max_gap.value_or(
         std::clamp(1.0, default_gap_intervals * pri_, most_gap_intervals * pri_));
     max_gap_ = grid_.nearest_sample("max_gap", max_gap);
@@ -74,7 +85,7 @@ void Framer::set_rate(double sample_rate) {
         direct_path_.emplace(options_.reference, grid_.interval(), options_.input_format);
     }
     if (options_.tag == "rx_time") {
-        burst_stamps_.emplace(grid_.interval(), delay_ + samples_per_pulse_);
+        burst_stamps_.emplace(grid_.interval(), delay_ + window_);
     }
     stats_.sample_rate = sample_rate;
     judged_until_ = item_;
@@ -122,7 +133,9 @@ std::size_t Framer::process(std::span<const void* const> in, std::size_t availab
             events_.pop_front();
             apply(event);
         } else if (direct_path_ && item_ == judged_until_) {
-            const auto* samples = static_cast<const std::byte*>(in[0]);
+            // A loopback is a cleaner copy of the pulse than any leakage.
+            const auto* samples =
+                static_cast<const std::byte*>(options_.loopback != 0 ? in.back() : in[0]);
             if (!follow_direct_path(samples + used * size_of(options_.input_format), end - item_,
                                     last)) {
                 break;
@@ -392,7 +405,7 @@ std::int64_t Framer::window_left() const {
     if (position_ > opens + static_cast<std::int64_t>(filled_)) {
         return 0;
     }
-    const std::int64_t closes = opens + static_cast<std::int64_t>(samples_per_pulse_);
+    const std::int64_t closes = opens + static_cast<std::int64_t>(window_);
     return (slots_.size() > 1 ? std::min(closes, slots_[1].sent + delay_) : closes) - position_;
 }
 
@@ -402,31 +415,36 @@ std::uint64_t Framer::advance(std::span<const void* const> in, std::size_t offse
     if (!slots_.empty()) {
         const std::int64_t until_open = slots_.front().sent + delay_ - position_;
         count = std::min<std::uint64_t>(count, until_open > 0 ? until_open : window_left());
-        if (until_open <= 0 && in.empty()) {
-            missing_ += count;
-            fill(count);
-        } else if (until_open <= 0) {
-            const std::size_t size = size_of(options_.input_format);
-            const std::size_t at = (pulses_.size() * samples_per_pulse_ + filled_) * size;
-            for (std::size_t channel = 0; channel < in.size(); ++channel) {
-                std::memcpy(static_cast<std::byte*>(out_[channel]) + at,
-                            static_cast<const std::byte*>(in[channel]) + offset * size,
-                            count * size);
-            }
-            filled_ += count;
+        if (until_open <= 0) {
+            missing_ += in.empty() ? count : 0;
+            store(in, offset, count);
         }
     }
     position_ += static_cast<std::int64_t>(count);
     return count;
 }
 
-void Framer::fill(std::size_t count) {
+/// Gives each output its share of the window's next `count` samples: zeros if `in` is empty.
+void Framer::store(std::span<const void* const> in, std::size_t offset, std::size_t count) {
     const std::size_t size = size_of(options_.input_format);
-    const int zero = options_.input_format == InputFormat::cu8 ? 128 : 0;
-    for (void* channel : out_) {
-        std::memset(static_cast<std::byte*>(channel) +
-                        (pulses_.size() * samples_per_pulse_ + filled_) * size,
-                    zero, count * size);
+    for (std::size_t channel = 0; channel < out_.size(); ++channel) {
+        const bool is_loopback = channel == options_.channels;
+        const std::size_t length = is_loopback ? options_.loopback : samples_per_pulse_;
+        const auto begins = static_cast<std::size_t>((is_loopback ? 0 : echo_delay_) - delay_);
+        const std::size_t first = std::max(filled_, begins);
+        const std::size_t end = std::min(filled_ + count, begins + length);
+        if (first >= end) {
+            continue;
+        }
+        std::byte* to = static_cast<std::byte*>(out_[channel]) +
+                        (pulses_.size() * length + first - begins) * size;
+        if (in.empty()) {
+            std::memset(to, options_.input_format == InputFormat::cu8 ? 128 : 0,
+                        (end - first) * size);
+        } else {
+            const auto* from = static_cast<const std::byte*>(in[channel]);
+            std::memcpy(to, from + (offset + first - filled_) * size, (end - first) * size);
+        }
     }
     filled_ += count;
 }
@@ -438,10 +456,10 @@ void Framer::close_window() {
         slots_.push_back({slot.index + 1, grid_.start(slot.index + 1)});
     }
     // When the leakage drifts a sample early, what the window lacks belongs to the next pulse.
-    const std::size_t rest = samples_per_pulse_ - filled_;
+    const std::size_t rest = window_ - filled_;
     const bool drifted = direct_path_ && filled_ > 0 && !slots_.empty() &&
                          static_cast<double>(rest) <= 1 + direct_path_->tolerance();
-    fill(rest);
+    store({}, 0, rest);
     filled_ = 0;
     const std::uint64_t missing = std::exchange(missing_, 0) + (drifted ? 0 : rest);
     if (between_bursts_ && missing > 0) {
@@ -457,12 +475,13 @@ void Framer::close_window() {
     }
     ++stats_.pulses;
     stats_.breaks += break_reason_.empty() ? 0 : 1;
-    const double late = options_.sync == Sync::time ? residual_ : 0;
+    // A loopback is sampled just as late as the echoes, so that cancels when they are compressed.
+    const double late = options_.sync == Sync::time && options_.loopback == 0 ? residual_ : 0;
     pulses_.push_back({.index = slot.index,
                        .time = grid_.time_of(slot.sent + clock_offset_),
                        .damaged = missing > 0,
                        .uneven = !break_reason_.empty(),
-                       .t0 = (static_cast<double>(delay_) + late) / grid_.sample_rate(),
+                       .t0 = (static_cast<double>(echo_delay_) + late) / grid_.sample_rate(),
                        .sample_rate = stats_.sample_rate,
                        .missing_samples = missing,
                        .lost_samples = std::exchange(lost_, 0),

@@ -91,14 +91,18 @@ private:
 
     std::int64_t window_left() const;
     std::uint64_t advance(std::span<const void* const> in, std::size_t offset, std::uint64_t count);
-    void fill(std::size_t count);
+    void store(std::span<const void* const> in, std::size_t offset, std::size_t count);
     void close_window();
 
     double pri_;
     std::size_t samples_per_pulse_;
     FramerOptions options_;
     PulseGrid grid_;
+    /// A pulse's window begins `delay_` samples after it is sent, and covers what every output
+    /// keeps.
     std::int64_t delay_ = 0;
+    std::size_t window_ = 0;
+    std::int64_t echo_delay_ = 0; ///< `start_delay` in samples.
     std::int64_t max_gap_ = 0;
     std::optional<DirectPath> direct_path_;
     std::optional<BurstStamps> burst_stamps_;

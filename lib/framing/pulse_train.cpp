@@ -65,6 +65,7 @@ void PulseTrain::begin_pulse(std::size_t offset) {
     const std::int64_t start = grid_.start(index);
     const bool continuous = options_.mode == Transmit::continuous;
     pulse_left_ = std::span(pulses_.taps).subspan(index % pulses_.cycle * length, length);
+    phase_ = pulses_.phase(index);
     zeros_left_ = continuous ? grid_.start(index + 1) - start - length : 0;
     starts_.push_back(
         {offset, index, length, open_ ? std::nullopt : std::optional(grid_.time_of(start))});
@@ -84,7 +85,12 @@ std::size_t PulseTrain::generate(std::span<Sample> out) {
             begin_pulse(done);
         }
         const std::size_t copied = std::min(pulse_left_.size(), out.size() - done);
-        std::copy_n(pulse_left_.data(), copied, out.data() + done);
+        if (pulses_.phases.empty()) {
+            std::copy_n(pulse_left_.data(), copied, out.data() + done);
+        } else {
+            std::ranges::transform(pulse_left_.first(copied), out.data() + done,
+                                   [this](Sample sample) { return sample * phase_; });
+        }
         pulse_left_ = pulse_left_.subspan(copied);
         done += copied;
 

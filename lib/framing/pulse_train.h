@@ -61,6 +61,7 @@ private:
     std::uint64_t begun_ = 0;
     bool open_ = false;
     std::span<const Sample> pulse_left_;
+    Sample phase_; ///< Of the pulse under way.
     std::size_t zeros_left_ = 0;
     std::vector<Start> starts_;
     std::vector<std::size_t> closes_;

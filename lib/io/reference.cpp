@@ -1,6 +1,7 @@
 #include "io/sigmf.h"
 
 #include <pulsecomp/analytic.h>
+#include <pulsecomp/design.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/recording_writer.h>
 #include <pulsecomp/reference_checks.h>
@@ -101,8 +102,15 @@ Filter read_reference(const std::filesystem::path& path, std::optional<double> s
 void write_reference(const std::filesystem::path& path, const Filter& reference, double sample_rate,
                      const std::string& description, const Overwrite& overwrite) {
     reference.validate();
+    // A short phase cycle is written out pulse by pulse, so that any program can transmit the file.
+    constexpr std::size_t most_expanded = std::size_t{1} << 20;
+    if (!reference.phases.empty() &&
+        reference.period() * reference.bank * reference.length() <= most_expanded) {
+        write_reference(path, expanded(reference), sample_rate, description, overwrite);
+        return;
+    }
     const bool plain = reference.taps.size() == reference.length() && reference.lead == 0 &&
-                       reference.waveform.empty();
+                       reference.waveform.empty() && reference.phases.empty();
     if (!plain && !io::names_sigmf_pair(path)) {
         throw std::invalid_argument(fmt::format(
             "{} cannot hold several references or a designed filter; end it in .sigmf-meta",

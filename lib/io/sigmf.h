@@ -12,7 +12,7 @@ namespace pulsecomp::io {
 inline constexpr std::string_view sigmf_meta_extension = ".sigmf-meta";
 inline constexpr std::string_view sigmf_data_extension = ".sigmf-data";
 /// Of the `pulsecomp:` fields. A reader refuses another major version.
-inline constexpr std::string_view extension_version = "1.1.0";
+inline constexpr std::string_view extension_version = "1.2.0";
 
 /// Opens the data file, given `core:dataset` or else an empty name.
 using DatasetOpener = std::function<std::unique_ptr<Source>(const std::string& dataset)>;

@@ -223,6 +223,12 @@ void filter_from_sigmf(const std::string& metadata, Filter& filter) {
         }
         filter.waveform.emplace_back(pair[0].get<float>(), pair[1].get<float>());
     }
+    for (const Json& radians : member(fields, "phases")) {
+        if (!radians.is_number()) {
+            refuse_field("a phase", radians, "a number");
+        }
+        filter.phases.emplace_back(std::polar(1.0, radians.get<double>()));
+    }
 }
 
 } // namespace pulsecomp::io

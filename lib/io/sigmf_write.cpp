@@ -244,6 +244,10 @@ std::string filter_to_sigmf(const Filter& filter, const std::string& description
     for (const Sample& sample : filter.waveform) {
         fields["transmitted"].push_back({sample.real(), sample.imag()});
     }
+    for (const std::complex<double> phase : filter.phases) {
+        // Eight decimals hold all that a float does, in half the text.
+        fields["phases"].push_back(std::round(std::arg(phase) * 1e8) / 1e8);
+    }
     Json root;
     root["global"]["pulsecomp:filter"] = std::move(fields);
     if (!description.empty()) {
@@ -252,8 +256,9 @@ std::string filter_to_sigmf(const Filter& filter, const std::string& description
     std::string text = to_text(root);
     if (text.size() > max_metadata_bytes - 4096) {
         throw std::invalid_argument(fmt::format(
-            "the {} transmitted samples of this filter pass the metadata limit of {} MiB",
-            filter.waveform.size(), max_metadata_bytes >> 20));
+            "the {} transmitted samples and {} phases of this filter pass the metadata limit of {} "
+            "MiB",
+            filter.waveform.size(), filter.phases.size(), max_metadata_bytes >> 20));
     }
     return text;
 }

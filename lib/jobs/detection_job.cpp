@@ -16,24 +16,32 @@ std::optional<double> carrier_of(const Capture& capture) {
     return capture.frequency > 0 ? capture.frequency : std::nullopt;
 }
 
-PulseDoppler chain_for(const RecordingLoop& loop, const Filter& reference, std::size_t samples,
-                       std::size_t pulses, double sample_rate, double pri, DopplerOptions doppler,
-                       Options options) {
-    options.input_format = loop.format();
+/// A real reference would leave real output, in which closing and receding targets look alike.
+RecordingReference with_phase(RecordingReference reference, const RecordingReader& reader) {
+    if (auto* const channel = std::get_if<ReferenceChannel>(&reference)) {
+        channel->analytic = channel->analytic || holds_real_samples(reader);
+    }
+    return reference;
+}
+
+PulseDoppler chain_for(const RecordingLoop& loop, std::size_t samples, std::size_t pulses,
+                       double sample_rate, double pri, DopplerOptions doppler) {
+    Options options = loop.options();
     options.channels = loop.channels();
     doppler.carrier = doppler.carrier ? doppler.carrier : carrier_of(loop.info().captures[0]);
-    return {reference, samples, pulses, sample_rate, pri, doppler, options};
+    return {loop.reference(), samples, pulses, sample_rate, pri, doppler, options};
 }
 
 } // namespace
 
-DetectionJob::DetectionJob(RecordingReader& reader, const Filter& reference,
+DetectionJob::DetectionJob(RecordingReader& reader, RecordingReference reference,
                            std::size_t samples_per_pulse, std::size_t pulses, double sample_rate,
                            double pri, DopplerOptions doppler, Options options)
-    : loop_(reader, samples_per_pulse, reference.period()), samples_(samples_per_pulse),
-      step_(pulses - doppler.overlap), follows_tuning_(!doppler.carrier),
-      chain_(chain_for(loop_, reference, samples_per_pulse, pulses, sample_rate, pri,
-                       std::move(doppler), std::move(options))),
+    : loop_(reader, samples_per_pulse, with_phase(std::move(reference), reader),
+            std::move(options)),
+      samples_(samples_per_pulse), step_(pulses - doppler.overlap),
+      follows_tuning_(!doppler.carrier),
+      chain_(chain_for(loop_, samples_per_pulse, pulses, sample_rate, pri, std::move(doppler))),
       axes_(chain_.axes()), cutter_(pulses, step_) {
     chain_.expect(reader.info().samples.value_or(0) * loop_.channels());
 }
@@ -93,7 +101,7 @@ std::size_t DetectionJob::search(const RecordingLoop::Batch& batch,
     const std::size_t cells = with_maps ? axes().pulses * axes().bins : 0;
     maps_.resize(chain_.maps_per_interval() * count * cells);
     for (MapReport& report : chain_(batch.input, rows, with_maps ? maps_.data() : nullptr,
-                                    intervals[from].facts.index)) {
+                                    intervals[from].facts.index, batch.references)) {
         const Interval& interval = intervals[from + report.interval];
         const auto map =
             std::span(maps_).subspan((report.channel * count + report.interval) * cells, cells);
@@ -103,7 +111,8 @@ std::size_t DetectionJob::search(const RecordingLoop::Batch& batch,
             target.velocity = std::isnan(target.doppler) ? NAN : tuned.velocity(target.doppler_bin);
         }
         report.interval = interval.number;
-        maps_not_finite_ += report.lost_pulses > 0 ? 1 : 0;
+        maps_with_losses_ += report.lost_pulses > 0 ? 1 : 0;
+        found_usable_pulse_ = found_usable_pulse_ || report.lost_pulses < axes().pulses;
         take(interval, report, map);
     }
     return count;
@@ -115,10 +124,10 @@ void DetectionJob::run(bool with_maps, const Take& take, const RecordingLoop::Pr
     const auto samples_in = [&](std::size_t intervals) {
         return (axes().pulses + (intervals - 1) * step_) * samples_;
     };
-    // There are two pieces, and a parted copy of each if there are several channels.
+    // There are two pieces, and a separated copy of each if there are several channels.
     check_host_memory("an interval of the recording", (loop_.info().channels > 1 ? 4 : 2) *
                                                           samples_in(most) * loop_.info().channels *
-                                                          size_of(loop_.format()));
+                                                          size_of(loop_.options().input_format));
     // A slow pipe is searched as soon as it has filled one interval.
     const auto demand = [&] {
         const std::size_t waiting = (cutter_.pushed() - cutter_.first_waiting()) * samples_;
@@ -131,9 +140,9 @@ void DetectionJob::run(bool with_maps, const Take& take, const RecordingLoop::Pr
             count = even_run(intervals, from, step_, most);
             batches.push_back({intervals[from].first * samples_ - piece.first, samples_in(count)});
         }
-        auto process = [&, intervals = std::move(intervals)](auto parted) {
+        auto process = [&, intervals = std::move(intervals)](auto loaded) {
             std::size_t from = 0;
-            for (const RecordingLoop::Batch& batch : parted) {
+            for (const RecordingLoop::Batch& batch : loaded) {
                 from += search(batch, intervals, from, with_maps, take);
             }
         };
@@ -151,8 +160,12 @@ std::vector<std::string> DetectionJob::warnings() const {
         }
     };
     tell(lost_pulses_, "pulses that lost samples, as the lost_pulses column shows");
-    tell(maps_not_finite_,
-         "maps that lost NaN, infinite or out-of-range samples, as the lost_pulses column shows");
+    tell(maps_with_losses_,
+         fmt::format("maps that lost {}NaN, infinite or out-of-range samples, as the lost_pulses "
+                     "column shows",
+                     loop_.reference().live() != nullptr
+                         ? "pulses to an all-zero or non-finite reference, or lost "
+                         : ""));
     tell(skipped_pulses_ + cutter_.skipped(),
          "pulses in no interval, for a gap, a retune or the end");
     return warnings;

@@ -15,16 +15,19 @@ public:
     using Take = std::function<void(const Interval&, const MapReport&, std::span<const float>)>;
 
     /// `reader` must be unread, and outlive the job. It gives the input format, the channels and,
-    /// unless `doppler` has one, the carrier.
-    DetectionJob(RecordingReader& reader, const Filter& reference, std::size_t samples_per_pulse,
-                 std::size_t pulses, double sample_rate, double pri, DopplerOptions doppler,
-                 Options options);
+    /// unless `doppler` has one, the carrier. A real-valued reference channel is always made
+    /// analytic.
+    DetectionJob(RecordingReader& reader, RecordingReference reference,
+                 std::size_t samples_per_pulse, std::size_t pulses, double sample_rate, double pri,
+                 DopplerOptions doppler, Options options);
 
     void run(bool with_maps, const Take& take, const RecordingLoop::Progress& progress);
 
     /// With the carrier of the recording's start.
     const MapAxes& axes() const { return axes_; }
     std::uint64_t pulses_read() const { return cutter_.pushed(); }
+    /// Whether every pulse of every map so far was lost.
+    bool lost_everything() const { return !found_usable_pulse_; }
     std::vector<std::string> warnings() const;
     Stats stats() const { return chain_.stats(); }
 
@@ -51,7 +54,8 @@ private:
     std::uint64_t skipped_pulses_ = 0;
 
     // These belong to the thread that called it.
-    std::uint64_t maps_not_finite_ = 0;
+    std::uint64_t maps_with_losses_ = 0;
+    bool found_usable_pulse_ = false;
     std::vector<float> maps_;
 };
 

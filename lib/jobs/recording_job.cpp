@@ -2,6 +2,7 @@
 
 #include "io/non_finite.h"
 #include "io/transpose.h"
+#include "ops/compress/taps.h"
 
 #include <pulsecomp/limits.h>
 
@@ -19,8 +20,8 @@ constexpr std::size_t piece_values = std::size_t{1} << 20;
 /// A pipe is live, so its output should not wait long for a piece to fill.
 constexpr std::size_t live_piece_values = std::size_t{1} << 18;
 
-Options options_for(const RecordingReader& reader, Options options, bool pulses) {
-    options.input_format = reader.format();
+/// A stream's gate counts from the recording's start, so each piece gets a gate of its own.
+Options options_for(Options options, bool pulses) {
     options.validate();
     if (!pulses) {
         options.gate.reset();
@@ -37,24 +38,19 @@ void check_stream_gate(const std::optional<Gate>& gate, std::optional<std::uint6
 
 } // namespace
 
-RecordingJob::RecordingJob(RecordingReader& reader, const Filter& reference, Options options,
-                           std::optional<std::size_t> samples_per_pulse)
-    : loop_(reader, samples_per_pulse, reference.period()), samples_per_pulse_(samples_per_pulse),
-      gate_(options.gate), bank_(reference.bank), presum_(options.presum),
+RecordingJob::RecordingJob(RecordingReader& reader, const RecordingReference& reference,
+                           const Options& options, std::optional<std::size_t> samples_per_pulse)
+    : loop_(reader, samples_per_pulse, reference, options), samples_per_pulse_(samples_per_pulse),
+      gate_(options.gate), bank_(loop_.reference().bank()), presum_(options.presum),
       output_item_(size_of(options.output)),
-      compressor_(reference, options_for(reader, options, samples_per_pulse.has_value())) {
-    if (options.calibration.size() > 1 && options.calibration.size() != loop_.channels()) {
-        throw std::invalid_argument(
-            fmt::format("the calibration has {} channels, but the recording has {}",
-                        options.calibration.size(), loop_.channels()));
-    }
+      compressor_(loop_.reference(), options_for(loop_.options(), samples_per_pulse.has_value())) {
     const auto samples = reader.info().samples;
     const std::size_t budget = (samples ? piece_values : live_piece_values) / output_channels();
     if (samples_per_pulse) {
-        compressor_.bins({*samples_per_pulse, presum_, loop_.channels()}); // Checks the gate.
+        checked_gate(gate_, *samples_per_pulse);
         const std::size_t group = *samples_per_pulse * presum_;
         piece_samples_ = group * std::max<std::size_t>(1, budget / group);
-    } else if (presum_ > 1 || reference.period() > 1) {
+    } else if (presum_ > 1 || loop_.reference().period() > 1) {
         throw std::invalid_argument(
             fmt::format("{} needs --samples-per-pulse",
                         presum_ > 1 ? "--presum" : "a reference that changes from pulse to pulse"));
@@ -104,6 +100,12 @@ std::vector<std::string> RecordingJob::warnings() const {
         warnings.push_back(fmt::format("{}: its last {} pulses make no sum of {}, and were left",
                                        loop_.info().name, left, presum_));
     }
+    if (const std::uint64_t lost = compressor_.lost_pulses(); lost > 0) {
+        warnings.push_back(fmt::format(
+            "{}: the reference channel is all zero or not finite in {} of {} pulses, which are "
+            "lost and count as zeros",
+            loop_.info().name, lost, pulses_used()));
+    }
     if (non_finite_samples_ > 0) {
         const std::string pulses = bins() ? fmt::format(", in {} of {} pulses", spoiled_pulses_,
                                                         samples_written_ / *bins())
@@ -135,16 +137,21 @@ Shape RecordingJob::shape_of_stream(const Piece& piece) const {
             Gate{start - piece.first, stop - piece.first}};
 }
 
-void RecordingJob::count_spoiled(const Piece& piece, std::size_t pulses,
-                                 const std::vector<std::byte>& output) {
-    if (loop_.format() != InputFormat::cf32 && loop_.format() != InputFormat::rf32) {
+void RecordingJob::count_spoiled(const Piece& piece, const RecordingLoop::Batch& batch,
+                                 std::size_t pulses, const std::vector<std::byte>& output) {
+    const InputFormat format = loop_.options().input_format;
+    if (format != InputFormat::cf32 && format != InputFormat::rf32) {
         return;
     }
+    // A reference channel's bad samples lose their pulses, and are counted that way. The batch
+    // then holds just the other channels, and pulses have no overlap.
+    const bool live = reference().live() != nullptr;
     const auto count_from = [&](std::size_t sample) {
-        const std::size_t stored = loop_.info().channels;
-        const std::size_t item = size_of(loop_.format());
-        return count_non_finite(piece.interleaved + sample * stored * item,
-                                (piece.samples - sample) * stored, item / sizeof(float));
+        const std::size_t item = size_of(format);
+        return count_non_finite(
+            (live ? batch.input : piece.interleaved) + sample * loop_.channels() * item,
+            ((live ? batch.samples : piece.samples) - sample) * loop_.channels(),
+            item / sizeof(float));
     };
     if (count_from(0) == 0) {
         return;
@@ -197,13 +204,13 @@ void RecordingJob::run(const Sink& sink, const RecordingLoop::Progress& progress
             delivering.get();
         }
     };
-    const auto compress = [&](const Piece& piece, const Shape& shape,
-                              const RecordingLoop::Batch& batch) {
+    const auto compress = [&](const Piece& piece, Shape shape, const RecordingLoop::Batch& batch) {
+        shape.references = batch.references;
         if (shape.pulses > 0) {
             output.resize(compressor_.output_count(shape) * output_item_);
             compressor_(batch.input, shape, output.data());
         }
-        count_spoiled(piece, shape.pulses / presum_, output);
+        count_spoiled(piece, batch, shape.pulses / presum_, output);
         finish_delivery();
         if (shape.pulses > 0) {
             std::swap(output, outgoing);

@@ -15,13 +15,14 @@ public:
     using Sink = std::function<void(const void* values, std::size_t count)>;
 
     /// Without `samples_per_pulse` the recording is one stream, and the gate counts from its start.
-    RecordingJob(RecordingReader& reader, const Filter& reference, Options options,
-                 std::optional<std::size_t> samples_per_pulse);
+    RecordingJob(RecordingReader& reader, const RecordingReference& reference,
+                 const Options& options, std::optional<std::size_t> samples_per_pulse);
 
     void run(const Sink& sink, const RecordingLoop::Progress& progress);
 
     /// One for each channel and reference of a bank, the references changing fastest.
     std::size_t output_channels() const { return loop_.channels() * bank_; }
+    const Reference& reference() const { return loop_.reference(); }
     /// Output values of a pulse. A stream has no such number.
     std::optional<std::size_t> bins() const;
     /// Where input sample `index` comes out, or the next that does.
@@ -32,9 +33,11 @@ public:
     std::uint64_t samples_read() const { return loop_.samples_read(); }
     /// Values of each output channel.
     std::uint64_t samples_written() const { return samples_written_; }
-    /// The reader's warnings, what was left at the end, and what samples that are not finite
-    /// spoiled.
+    /// The loop's warnings, what was left at the end, the lost references, and what samples that
+    /// are not finite spoiled.
     std::vector<std::string> warnings() const;
+    /// The pulses that went into the output, before any presumming.
+    std::uint64_t pulses_used() const { return samples_written_ / bins().value_or(1) * presum_; }
     Stats stats() const { return compressor_.stats(); }
 
 private:
@@ -43,7 +46,7 @@ private:
     /// Each gives the compressor's input within a piece. It has no pulses if there is none.
     Shape shape_of_pulses(const Piece& piece) const;
     Shape shape_of_stream(const Piece& piece) const;
-    void count_spoiled(const Piece& piece, std::size_t pulses,
+    void count_spoiled(const Piece& piece, const RecordingLoop::Batch& batch, std::size_t pulses,
                        const std::vector<std::byte>& output);
     void deliver(const Sink& sink, const std::vector<std::byte>& values, const Shape& shape);
 

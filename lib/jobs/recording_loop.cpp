@@ -2,13 +2,10 @@
 
 #include "io/transpose.h"
 
-#include <pulsecomp/limits.h>
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <future>
 #include <utility>
 
@@ -41,27 +38,31 @@ struct RecordingLoop::Slot {
     Piece piece;
     Plan plan;
     PieceMemory interleaved;
-    PieceMemory parted;
+    PieceMemory separated;
+    PieceMemory references;
 };
 
 RecordingLoop::RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
-                             std::size_t period, std::optional<ReferenceChannel> reference)
+                             const RecordingReference& reference, Options options)
     : reader_(reader), pulse_samples_(samples_per_pulse.value_or(1)),
-      sample_bytes_(size_of(reader.format())), reference_(reference) {
-    if (reference) {
-        if (!samples_per_pulse) {
-            throw std::invalid_argument("a reference channel needs --samples-per-pulse");
-        }
-        if (info().channels < 2 || reference->channel >= info().channels) {
-            throw std::invalid_argument(fmt::format(
-                "the reference channel is {}, counting from 0, and the echoes need another, but {} "
-                "has only {}",
-                reference->channel, info().name, info().channels));
-        }
-        check_size("the reference's length within a pulse", reference->length, pulse_samples_);
+      sample_bytes_(size_of(reader.format())), reference_(Live()), options_(std::move(options)) {
+    if (const auto* const channel = std::get_if<ReferenceChannel>(&reference)) {
+        reference_ = rows_.emplace(*channel, reader, samples_per_pulse, options_.normalize).live();
+    } else {
+        reference_ = std::get<Filter>(reference);
+    }
+    options_.input_format = reader.format();
+    std::vector<ChannelResponse>& calibration = options_.calibration;
+    if (rows_ && calibration.size() == info().channels) {
+        calibration = rows_->relative(calibration);
+    }
+    if (calibration.size() > 1 && calibration.size() != channels()) {
+        throw std::invalid_argument(
+            fmt::format("the calibration has {} channels, but the recording has {}",
+                        calibration.size(), info().channels));
     }
     if (samples_per_pulse) {
-        reader.align_pulses(*samples_per_pulse, period);
+        reader.align_pulses(*samples_per_pulse, reference_.period());
     }
 }
 
@@ -77,10 +78,10 @@ void RecordingLoop::load(Slot& slot, const Slot& previous, const Planner& planne
     slot.piece = {samples_read_ - overlap, overlap + got, overlap, got < wanted, samples};
     samples_read_ += got;
     slot.plan = planner(slot.piece);
-    part(slot);
+    separate_channels(slot);
 }
 
-void RecordingLoop::part(Slot& slot) const {
+void RecordingLoop::separate_channels(Slot& slot) {
     const std::size_t stored = info().channels;
     std::size_t total = 0;
     for (Batch& batch : slot.plan.batches) {
@@ -90,27 +91,26 @@ void RecordingLoop::part(Slot& slot) const {
     if (stored == 1) {
         return;
     }
-    std::byte* next = slot.parted.reserve(total * stored * sample_bytes_);
+    std::byte* next = slot.separated.reserve(total * stored * sample_bytes_);
+    std::byte* rows =
+        rows_ ? slot.references.reserve(total / pulse_samples_ * rows_->row_bytes()) : nullptr;
     for (Batch& batch : slot.plan.batches) {
-        const std::size_t plane_bytes = batch.samples * sample_bytes_;
-        std::vector<void*> planes(channels());
+        const std::byte* const interleaved = std::exchange(batch.input, next);
+        std::vector<void*> planes(stored);
         for (void*& plane : planes) {
-            plane = std::exchange(next, next + plane_bytes);
+            plane = std::exchange(next, next + batch.samples * sample_bytes_);
         }
-        const auto* const input = static_cast<const std::byte*>(planes.front());
-        // The reference channel's plane follows the others, which are then one dense array.
-        std::byte* const rows = next;
-        if (reference_) {
-            planes.insert(planes.begin() + static_cast<std::ptrdiff_t>(reference_->channel), rows);
-            next += plane_bytes;
+        // The reference channel takes the last plane, so that the others are one dense array.
+        const auto* const sent = static_cast<const std::byte*>(planes.back());
+        if (rows_) {
+            std::rotate(planes.begin() + static_cast<std::ptrdiff_t>(rows_->channel()),
+                        planes.end() - 1, planes.end());
+        }
+        part_channels(interleaved, batch.samples, stored, sample_bytes_, planes);
+        if (rows_) {
             batch.references = {rows, batch.samples / pulse_samples_};
-        }
-        part_channels(batch.input, batch.samples, stored, sample_bytes_, planes);
-        batch.input = input;
-        for (std::size_t row = 1; reference_ && row < batch.references.rows; ++row) {
-            const std::size_t row_bytes = reference_->length * sample_bytes_;
-            std::memmove(rows + row * row_bytes, rows + row * pulse_samples_ * sample_bytes_,
-                         row_bytes);
+            rows_->extract(sent, batch.references.rows, rows);
+            rows += batch.references.rows * rows_->row_bytes();
         }
     }
 }
@@ -145,6 +145,12 @@ std::vector<std::string> RecordingLoop::warnings() const {
     if (const std::uint64_t left = samples_read_ % pulse_samples_; left > 0) {
         warnings.push_back(fmt::format("{}: it ends in mid-pulse: its last {} samples were left",
                                        info().name, left));
+    }
+    if (rows_ && rows_->misses_the_pulse()) {
+        warnings.push_back(fmt::format(
+            "{}: channel {} is stronger after the first {} samples of a pulse than within them; "
+            "raise --reference-length, or leave it out",
+            info().name, rows_->channel(), reference_.length()));
     }
     return warnings;
 }

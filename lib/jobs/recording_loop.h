@@ -1,22 +1,15 @@
 #pragma once
 
-#include <pulsecomp/recording.h>
-#include <pulsecomp/reference.h>
+#include "jobs/reference_channel.h"
 
 #include <functional>
 #include <span>
 
 namespace pulsecomp::io {
 
-/// A channel of a recording that holds each pulse as it was sent, in its first `length` samples.
-struct ReferenceChannel {
-    std::size_t channel = 0;
-    std::size_t length = 0;
-};
-
 /// Takes a recording of any length through a job, a piece at a time and in constant memory. The
-/// next piece is read, and its channels parted, on a second thread while the job works on this one.
-/// Every count of samples here is for one channel. For one thread at a time.
+/// next piece is read, and its channels separated, on a second thread while the job works on this
+/// one. Every count of samples here is for one channel. For one thread at a time.
 class RecordingLoop {
 public:
     /// What the next piece is to hold.
@@ -61,34 +54,38 @@ public:
     using Progress = std::function<void(std::uint64_t samples)>;
 
     /// `reader` must be unread, and outlive the loop. Without `samples_per_pulse` the recording is
-    /// one stream. With it, gaps are filled so that each pulse keeps its place in a reference that
-    /// repeats after `period` pulses. Throws std::invalid_argument if `reference` does not fit.
+    /// one stream. With it, gaps are filled so that each pulse keeps its place in a cycle of
+    /// references. Throws std::invalid_argument if the reference or the calibration does not fit.
     RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
-                  std::size_t period, std::optional<ReferenceChannel> reference = std::nullopt);
+                  const RecordingReference& reference, Options options);
 
     /// Reads to the end. Whatever the reader or a callback throws comes out here.
     void run(Demand first, const Planner& planner, const Progress& progress);
 
     const RecordingInfo& info() const { return reader_.info(); }
-    InputFormat format() const { return reader_.format(); }
     /// The channels of a batch: those of the recording in order, less the reference channel.
-    std::size_t channels() const { return info().channels - (reference_ ? 1 : 0); }
+    std::size_t channels() const { return info().channels - (rows_ ? 1 : 0); }
+    // The operation that takes the batches is to be made with these two.
+    const Reference& reference() const { return reference_; }
+    const Options& options() const { return options_; }
 
     // These two must not be called during run().
     std::uint64_t samples_read() const { return samples_read_; }
-    /// The reader's warnings, and one for any samples after the last whole pulse.
+    /// The reader's warnings, and the loop's own about the last pulse and the reference channel.
     std::vector<std::string> warnings() const;
 
 private:
     struct Slot;
 
     void load(Slot& slot, const Slot& previous, const Planner& planner);
-    void part(Slot& slot) const;
+    void separate_channels(Slot& slot);
 
     RecordingReader& reader_;
     std::size_t pulse_samples_; ///< 1 for a stream.
     std::size_t sample_bytes_;
-    std::optional<ReferenceChannel> reference_;
+    std::optional<ReferenceRows> rows_; ///< During run(), it belongs to the reading thread.
+    Reference reference_;
+    Options options_;
     std::uint64_t samples_read_ = 0;
 };
 

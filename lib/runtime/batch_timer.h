@@ -1,7 +1,8 @@
 #pragma once
 
-#include "device/stage.h"
+#include "core/timing.h"
 
+#include <cstdint>
 #include <utility>
 
 namespace pulsecomp {
@@ -9,14 +10,14 @@ namespace pulsecomp {
 /// Decides when a batch that is not full has waited long enough.
 class BatchTimer {
 public:
-    using Time = backend::Clock::time_point;
+    using Time = Clock::time_point;
 
-    explicit BatchTimer(backend::Seconds max_latency)
+    explicit BatchTimer(Seconds max_latency)
         // The rest of the budget is for polling and for the work itself.
         : longest_(0.7 * max_latency),
           // Input that stops coming may be held up by our own silence, in a flowgraph whose
           // branches meet again; waiting longer would gain nothing.
-          quiet_(std::max(backend::Seconds(1e-3), max_latency / 10)) {}
+          quiet_(std::max(Seconds(1e-3), max_latency / 10)) {}
 
     /// `arrived` counts all the input so far; `waiting` says whether some could be submitted.
     void observe(std::uint64_t arrived, bool waiting, Time now) {
@@ -33,15 +34,14 @@ public:
     void submitted() { waiting_ = false; }
 
     /// How much longer the waiting input may wait; not above zero once it is due.
-    backend::Seconds left(Time now) const {
-        return waiting_ ? std::min<backend::Seconds>(longest_ - (now - oldest_),
-                                                     quiet_ - (now - latest_))
-                        : backend::Seconds::max();
+    Seconds left(Time now) const {
+        return waiting_ ? std::min<Seconds>(longest_ - (now - oldest_), quiet_ - (now - latest_))
+                        : Seconds::max();
     }
 
 private:
-    backend::Seconds longest_;
-    backend::Seconds quiet_;
+    Seconds longest_;
+    Seconds quiet_;
     std::uint64_t arrived_ = 0;
     bool waiting_ = false;
     Time oldest_;

@@ -27,7 +27,7 @@ void Monitor::set_error(const std::string& error) {
     stats_.error = error;
 }
 
-void Monitor::count_batch(std::uint64_t samples, backend::Seconds latency) {
+void Monitor::count_batch(std::uint64_t samples, Seconds latency) {
     constexpr std::size_t remembered = 4096;
     if (in_trial_) {
         return;
@@ -43,6 +43,16 @@ void Monitor::count_fault(const Fault& fault) {
     const std::lock_guard lock(mutex_);
     ++stats_.faults;
     stats_.last_fault = fault.message();
+}
+
+void Monitor::count_lost_pulses(std::size_t pulses) {
+    const std::lock_guard lock(mutex_);
+    stats_.lost_pulses += pulses;
+}
+
+std::uint64_t Monitor::lost_pulses() const {
+    const std::lock_guard lock(mutex_);
+    return stats_.lost_pulses;
 }
 
 std::uint64_t Monitor::faults() const {

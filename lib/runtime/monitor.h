@@ -9,7 +9,7 @@
 
 namespace pulsecomp {
 
-/// Gathers the Stats of a block or Compressor. Any thread may call it.
+/// Gathers the Stats of a block, or of an object that works on arrays. Any thread may call it.
 class Monitor {
 public:
     /// While one lives, batches are trial runs and go uncounted.
@@ -30,11 +30,13 @@ public:
     void set_ring_bytes(std::size_t bytes);
     void set_note(const std::string& note);
     void set_error(const std::string& error);
-    void count_batch(std::uint64_t samples, backend::Seconds latency);
+    void count_batch(std::uint64_t samples, Seconds latency);
     void count_fault(const Fault& fault);
+    void count_lost_pulses(std::size_t pulses);
 
     Stats stats() const;
     std::uint64_t faults() const;
+    std::uint64_t lost_pulses() const;
 
 private:
     mutable std::mutex mutex_;

@@ -1,28 +1,23 @@
 #include "runtime/pipeline.h"
 
+#include "runtime/stages.h"
+
 #include <fmt/core.h>
 
 namespace pulsecomp {
 
-using backend::Clock;
 using backend::Progress;
-using backend::Seconds;
 
-Pipeline::Pipeline(std::unique_ptr<backend::Stage> gpu, MakeStage make_cpu, std::size_t slots,
-                   const Options& options, std::shared_ptr<Monitor> monitor)
-    : slots_(slots), gpu_(std::move(gpu)), make_cpu_(std::move(make_cpu)),
-      on_fault_(options.on_fault), deadline_(options.deadline), monitor_(std::move(monitor)) {
+Pipeline::Pipeline(backend::OperationPtr operation, std::unique_ptr<backend::Stage> gpu,
+                   std::unique_ptr<backend::Stage> cpu, const Options& options,
+                   std::shared_ptr<Monitor> monitor)
+    : operation_(std::move(operation)), slots_(operation_->slots), gpu_(std::move(gpu)),
+      cpu_(std::move(cpu)), on_fault_(options.on_fault), deadline_(options.deadline),
+      monitor_(std::move(monitor)) {
     if (!gpu_) {
         prepare_cpu();
     }
     info_ = (gpu_ ? gpu_ : cpu_)->info();
-}
-
-Pipeline::Pipeline(std::unique_ptr<backend::Stage> gpu, std::unique_ptr<backend::Stage> cpu,
-                   std::size_t slots, const Options& options, std::shared_ptr<Monitor> monitor)
-    : Pipeline(
-          std::move(gpu), [&cpu] { return std::move(cpu); }, slots, options, std::move(monitor)) {
-    prepare_cpu();
 }
 
 Pipeline::~Pipeline() {
@@ -31,7 +26,7 @@ Pipeline::~Pipeline() {
 
 void Pipeline::prepare_cpu() {
     if (!cpu_) {
-        cpu_ = std::exchange(make_cpu_, nullptr)();
+        cpu_ = make_cpu_stage(*operation_);
     }
 }
 
@@ -42,11 +37,12 @@ void Pipeline::publish() const {
                         gpu.device_bytes);
 }
 
-std::function<void()> Pipeline::retune(const backend::Taps& taps) {
-    return [this, cpu = cpu_->retune(taps), gpu = gpu_ ? gpu_->retune(taps) : nullptr] {
+std::function<void()> Pipeline::retune(const std::any& coefficients) {
+    return [this, cpu = cpu_->retune(coefficients),
+            gpu = gpu_ ? gpu_->retune(coefficients) : nullptr] {
         cpu();
-        install_gpu_taps_ = gpu;
-        gpu_taps_stale_ = static_cast<bool>(gpu);
+        install_on_gpu_ = gpu;
+        gpu_needs_install_ = static_cast<bool>(gpu);
     };
 }
 
@@ -61,10 +57,14 @@ void Pipeline::back_off() {
     back_off_ = std::clamp(2 * back_off_, Seconds(1e-4), Seconds(10));
 }
 
-void Pipeline::await_gpu(const Fault& fault, MakeStage make_gpu) {
+void Pipeline::await_gpu(const Fault& fault, const Options& options) {
     monitor_->count_fault(fault);
     untold_fault_ = fault;
-    make_late_gpu_ = fault.sticky ? nullptr : std::move(make_gpu);
+    if (!fault.sticky) {
+        make_late_gpu_ = [operation = operation_, options] {
+            return make_gpu_stage(*operation, options, true);
+        };
+    }
     on_fallback_ = true;
     back_off_ = Seconds(0.1); // Each try allocates and self-tests.
 }
@@ -112,11 +112,17 @@ bool Pipeline::gpu_ready() {
         }
         gpu_abandoned_ = false;
     }
-    if (gpu_taps_stale_) {
-        install_gpu_taps_();
-        gpu_taps_stale_ = false;
+    if (gpu_needs_install_) {
+        install_on_gpu_();
+        gpu_needs_install_ = false;
     }
     return true;
+}
+
+backend::Batch& Pipeline::next() {
+    backend::Batch& batch = slot(submitted_).batch;
+    batch.clear();
+    return batch;
 }
 
 void Pipeline::submit(std::uint64_t samples) {
@@ -214,7 +220,7 @@ void Pipeline::fail_over(const Fault& fault) {
         sticky_fault_ = fault;
     }
     gpu_abandoned_ = true;
-    gpu_taps_stale_ = static_cast<bool>(install_gpu_taps_);
+    gpu_needs_install_ = static_cast<bool>(install_on_gpu_);
     back_off();
 
     const bool output_is_safe = gpu_->abandon(patience());

@@ -14,41 +14,42 @@ namespace pulsecomp {
 /// One thread at a time drives it; retune() is for any thread.
 class Pipeline {
 public:
-    using MakeStage = std::function<std::unique_ptr<backend::Stage>()>;
-
     /// Something that the user should hear of.
     struct Event {
         std::optional<Fault> fault; ///< Empty when work has returned to the GPU.
         std::uint64_t batch = 0;    ///< The first batch that it concerns, counted from 0.
     };
 
-    /// `gpu` may be null. Both stages must come with their taps installed. Given `make_cpu`, the
-    /// CPU's stage is made only when it is first needed.
-    Pipeline(std::unique_ptr<backend::Stage> gpu, MakeStage make_cpu, std::size_t slots,
-             const Options& options, std::shared_ptr<Monitor> monitor);
-    Pipeline(std::unique_ptr<backend::Stage> gpu, std::unique_ptr<backend::Stage> cpu,
-             std::size_t slots, const Options& options, std::shared_ptr<Monitor> monitor);
+    /// The stages are `operation`'s. Either may be null: the CPU's is then made when it is first
+    /// needed.
+    Pipeline(backend::OperationPtr operation, std::unique_ptr<backend::Stage> gpu,
+             std::unique_ptr<backend::Stage> cpu, const Options& options,
+             std::shared_ptr<Monitor> monitor);
     ~Pipeline();
 
     /// For a pipeline whose GPU stage could not be made. It tells of `fault` at the next batch and,
-    /// unless that is sticky, keeps trying `make_gpu` on another thread. Do not retune() it.
-    void await_gpu(const Fault& fault, MakeStage make_gpu);
+    /// unless that is sticky, keeps trying the card of `options` on another thread. Do not retune()
+    /// it.
+    void await_gpu(const Fault& fault, const Options& options);
 
+    /// What its stages were made for. retune() does not change it.
+    const backend::Operation& operation() const { return *operation_; }
+    const backend::OperationPtr& shared_operation() const { return operation_; }
     /// The stage that is preferred, whether or not it is working now.
     const backend::StageInfo& info() const { return info_; }
     /// Tells the monitor which stage is working and what memory is held.
     void publish() const;
 
     /// As Stage::retune(), for both stages. The CPU's must exist.
-    std::function<void()> retune(const backend::Taps& taps);
+    std::function<void()> retune(const std::any& coefficients);
 
     std::size_t in_flight() const { return submitted_ - finished_; }
     bool full() const { return in_flight() == slots_.size(); }
     /// Batches submitted so far, which is the number of the next one.
     std::uint64_t submitted() const { return submitted_; }
 
-    /// The batch to fill in before submit(). It holds what its slot last held.
-    backend::Batch& next() { return slots_[submitted_ % slots_.size()].batch; }
+    /// A cleared batch, to fill in before submit().
+    backend::Batch& next();
 
     // These three throw DeviceError if work cannot go on: under OnFault::stop, or when a copy
     // into the output has stalled. Nothing is in flight after that.
@@ -71,8 +72,8 @@ private:
     struct Slot {
         backend::Batch batch;
         std::uint64_t samples = 0;
-        backend::Clock::time_point submitted;
-        std::optional<backend::Clock::time_point> delivering;
+        Clock::time_point submitted;
+        std::optional<Clock::time_point> delivering;
         bool on_gpu = false;
     };
 
@@ -84,32 +85,32 @@ private:
     void back_off();
     bool oldest_is_done();
     void fail_over(const Fault& fault);
-    backend::Seconds patience() const;
+    Seconds patience() const;
 
+    backend::OperationPtr operation_;
     std::vector<Slot> slots_;
     std::unique_ptr<backend::Stage> gpu_;
     std::unique_ptr<backend::Stage> cpu_;
-    MakeStage make_cpu_;
     backend::StageInfo info_;
     OnFault on_fault_;
-    backend::Seconds deadline_;
+    Seconds deadline_;
     std::shared_ptr<Monitor> monitor_;
 
     std::uint64_t submitted_ = 0;
     std::uint64_t finished_ = 0;
-    backend::Clock::time_point last_finish_;
+    Clock::time_point last_finish_;
     std::vector<Event> events_;
 
-    std::function<void()> install_gpu_taps_; ///< The latest, kept in case a fault spoils it.
-    bool gpu_taps_stale_ = false;
+    std::function<void()> install_on_gpu_; ///< The latest, in case a fault spoils it.
+    bool gpu_needs_install_ = false;
     bool gpu_abandoned_ = false;
     bool on_fallback_ = false;
     std::optional<Fault> sticky_fault_;
     std::optional<Fault> untold_fault_;
-    MakeStage make_late_gpu_;
+    std::function<std::unique_ptr<backend::Stage>()> make_late_gpu_;
     std::future<std::unique_ptr<backend::Stage>> late_gpu_;
-    backend::Seconds back_off_{0};
-    backend::Clock::time_point retry_at_;
+    Seconds back_off_{0};
+    Clock::time_point retry_at_;
 };
 
 } // namespace pulsecomp

@@ -1,6 +1,6 @@
 #include "runtime/ring_size.h"
 
-#include "device/stage.h"
+#include "core/ceil_div.h"
 
 #include <pulsecomp/limits.h>
 
@@ -13,7 +13,7 @@ namespace pulsecomp {
 
 std::size_t ring_bytes(std::size_t items, std::size_t item_bytes) {
     const std::size_t unit = std::lcm(item_bytes, static_cast<std::size_t>(getpagesize()));
-    return backend::ceil_div(items * item_bytes, unit) * unit;
+    return ceil_div(items * item_bytes, unit) * unit;
 }
 
 void check_ring(const char* side, std::size_t ports, std::size_t items, std::size_t item_bytes,
@@ -29,7 +29,7 @@ void check_ring(const char* side, std::size_t ports, std::size_t items, std::siz
     } catch (const std::invalid_argument& error) {
         const std::size_t value_bytes = item_bytes / item_length;
         const std::size_t page = getpagesize() / value_bytes;
-        const std::size_t nearby = backend::ceil_div(item_length, page) * page;
+        const std::size_t nearby = ceil_div(item_length, page) * page;
         const std::size_t smaller = ring_bytes(items, nearby * value_bytes);
         if (2 * smaller > bytes || smaller > max_ring_bytes) {
             throw;

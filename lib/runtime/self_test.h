@@ -2,42 +2,37 @@
 
 #include "device/stage.h"
 
-#include <array>
 #include <span>
 
 namespace pulsecomp {
 
-/// A batch of impulses for a plan, whose right output follows from the taps without any FFT.
-class KnownAnswer {
+/// An operation's test batch, with memory for its ports and its inputs filled in.
+class TestBatch {
 public:
-    /// With `lock_on` a card's number, the buffers are page-locked for it if the host allows.
-    KnownAnswer(const backend::Plan& plan, const backend::Taps& taps, int lock_on = -1);
+    /// With `card`, the memory is page-locked for it if the host allows. `hop` is as in
+    /// Operation::test_batch().
+    explicit TestBatch(const backend::Operation& operation, std::optional<int> card = std::nullopt,
+                       std::optional<std::size_t> hop = std::nullopt);
 
-    const backend::Batch& batch() const { return batch_; }
-    /// Throws DeviceError unless every output is right.
+    /// Throws DeviceError unless a stage has given it the right result.
     void check() const;
 
-private:
-    std::size_t impulse(std::size_t pulse, std::size_t number) const;
-    void expect(std::size_t channel, std::size_t row, std::size_t reference,
-                std::vector<std::complex<double>>& line) const;
+    backend::Batch batch;
 
-    backend::Plan plan_;
-    const backend::Taps& taps_;
-    std::size_t impulses_;
-    Sample height_;
+private:
+    const backend::Operation& operation_;
+    std::optional<std::size_t> hop_;
     std::shared_ptr<std::vector<std::byte>> memory_;
     std::shared_ptr<void> lock_;
-    backend::Batch batch_;
 };
 
 /// Runs `count` batches, with slot n taking `batches[n]` each time. Throws DeviceError if one fails
 /// or passes `deadline`.
-void run_batches(backend::Stage& stage, std::span<const backend::Batch* const> batches,
-                 std::size_t count, backend::Seconds deadline);
+void run_batches(backend::Stage& stage, std::span<backend::Batch* const> batches, std::size_t count,
+                 Seconds deadline);
 
-inline void run_alone(backend::Stage& stage, const backend::Batch& batch,
-                      backend::Seconds deadline) {
+inline void run_alone(backend::Stage& stage, backend::Batch& batch,
+                      Seconds deadline = Seconds::max()) {
     run_batches(stage, std::array{&batch}, 1, deadline);
 }
 

@@ -1,35 +1,42 @@
 #pragma once
 
+// The one place where stages are made. Any thread may call these.
+
 #include "device/stage.h"
-#include "runtime/monitor.h"
 
 namespace pulsecomp {
 
-inline constexpr const char* cpu_is_faster = "The CPU was faster than the GPU for this job.";
-
 /// The time that a self-test may take. It pays for loading code, so it gets more than a batch.
-backend::Seconds self_test_deadline(const Options& options);
+Seconds self_test_deadline(const Options& options);
 
-std::unique_ptr<backend::Stage> make_cpu_stage(const backend::Plan& plan,
-                                               const backend::Taps& taps);
+/// Each stage comes with the operation's coefficients installed.
+std::unique_ptr<backend::Stage> make_cpu_stage(const backend::Operation& operation);
 
-/// A GPU stage that has passed its self-test on a full batch, in page-locked memory if `locked`.
-/// Throws DeviceError if there can be none.
-std::unique_ptr<backend::Stage> make_gpu_stage(const backend::Plan& plan, const backend::Taps& taps,
+/// A stage on the options' card that has passed its self-test on a full batch, in page-locked
+/// memory if `locked`. Throws DeviceError if there can be none.
+std::unique_ptr<backend::Stage> make_gpu_stage(const backend::Operation& operation,
                                                const Options& options, bool locked);
 
-/// The same, but it shrinks the plan's batches if the card is short of memory.
-std::unique_ptr<backend::Stage> fit_gpu_stage(backend::Plan& plan, const backend::Taps& taps,
-                                              const Options& options, bool locked);
+/// A self-tested stage for arrays on `card`. Throws DeviceError if there can be none.
+std::unique_ptr<backend::DeviceStage> make_on_card_stage(const backend::Operation& operation,
+                                                         const Options& options, int card);
 
-/// A block's stages, both self-tested and so warm.
-struct Stages {
-    std::unique_ptr<backend::Stage> gpu; ///< Null where the CPU does the work.
-    std::unique_ptr<backend::Stage> cpu;
-};
-
-/// Under "auto", does without the GPU if it fails or the CPU is clearly faster, and notes why.
-Stages make_stages(backend::Plan& plan, const backend::Taps& taps, const Options& options,
-                   Monitor& monitor);
+/// Returns `make(*operation)`. While the card is short of memory for that, it replaces `operation`
+/// with one for smaller batches.
+template <class Make>
+auto shrinking_to_fit(backend::OperationPtr& operation, Make make) {
+    for (;;) {
+        try {
+            return make(*operation);
+        } catch (const DeviceError& error) {
+            const bool short_of_memory = error.fault().stage == "allocate" && !error.fault().sticky;
+            backend::OperationPtr smaller = short_of_memory ? operation->halved() : nullptr;
+            if (!smaller) {
+                throw;
+            }
+            operation = std::move(smaller);
+        }
+    }
+}
 
 } // namespace pulsecomp

@@ -71,17 +71,18 @@ Filter time_scaled(Filter pulses, double closing) {
 
 } // namespace
 
-Echo::Echo(Filter pulses, const PulseGrid& grid, Path path)
-    : pulses_(time_scaled(std::move(pulses), path.closing)), grid_(grid), path_(path),
-      delayed_(pulses_.cycle), padded_(pulses_.length() + 2 * std::size_t{delay_taps - 1}) {
+Echo::Echo(Filter pulses, std::shared_ptr<const Filter> sent, const PulseGrid& grid, Path path)
+    : pulses_(time_scaled(std::move(pulses), path.closing)), sent_(std::move(sent)), grid_(grid),
+      path_(path), delayed_(pulses_.cycle),
+      padded_(pulses_.length() + 2 * std::size_t{delay_taps - 1}) {
     if (path.doppler != 0) {
         for (std::size_t n = 0; n < pulses_.taps.size(); ++n) {
             pulses_.taps[n] *=
                 exact::phasor(path.doppler * static_cast<double>(n % pulses_.length()));
         }
     }
-    for (Delayed& turn : delayed_) {
-        turn.samples.resize(pulses_.length() + delay_taps - 1);
+    for (Delayed& latest : delayed_) {
+        latest.samples.resize(pulses_.length() + delay_taps - 1);
     }
     delay_filter(0);
 }
@@ -96,10 +97,10 @@ Echo::Arrival Echo::arrival(std::uint64_t pulse) const {
 }
 
 std::span<const Sample> Echo::delayed(std::uint64_t pulse, int step) {
-    const std::size_t turn = pulse % pulses_.cycle;
-    Delayed& result = delayed_[turn];
+    const std::size_t cycle_index = pulse % pulses_.cycle;
+    Delayed& result = delayed_[cycle_index];
     if (std::exchange(result.step, step) != step) {
-        std::copy_n(&pulses_.taps[turn * pulses_.length()], pulses_.length(),
+        std::copy_n(&pulses_.taps[cycle_index * pulses_.length()], pulses_.length(),
                     &padded_[delay_taps - 1]);
         // Real taps act on I and Q alike, and as plain floats the loop vectorises.
         const DelayTaps taps = delay_filter(step);
@@ -136,7 +137,8 @@ void Echo::add_to(std::span<Sample> out, std::int64_t sample) {
         }
         const double since = static_cast<double>(first + taps_before - path_.origin) +
                              static_cast<double>(step) / delay_steps;
-        const Sample gain(path_.gain * exact::phasor(path_.doppler * since));
+        const Sample gain(path_.gain * exact::Value(sent_->phase(pulse)) *
+                          exact::phasor(path_.doppler * since));
         const std::int64_t from = std::max(first, sample);
         const Sample* __restrict in = delayed(pulse, step).data() + (from - first);
         Sample* __restrict sum = out.data() + (from - sample);

@@ -6,6 +6,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -25,7 +26,8 @@ public:
         std::complex<double> gain = 1; ///< At `origin`.
     };
 
-    Echo(Filter pulses, const PulseGrid& grid, Path path);
+    /// `pulses` are without phases. Those come from `sent`, which all the echoes of a scene share.
+    Echo(Filter pulses, std::shared_ptr<const Filter> sent, const PulseGrid& grid, Path path);
 
     /// Adds the echo to `out`, which begins at `sample`. Calls go forward in time.
     void add_to(std::span<Sample> out, std::int64_t sample);
@@ -50,9 +52,10 @@ private:
     std::span<const Sample> delayed(std::uint64_t pulse, int step);
 
     Filter pulses_;
+    std::shared_ptr<const Filter> sent_;
     PulseGrid grid_;
     Path path_;
-    std::vector<Delayed> delayed_; ///< The latest for each turn of the cycle.
+    std::vector<Delayed> delayed_; ///< The latest for each reference of the cycle.
     std::vector<Sample> padded_;
     std::uint64_t oldest_ = 0; ///< Pulses before this have passed.
 };

@@ -63,10 +63,10 @@ Filter clutter_returns(const Filter& pulses, std::size_t bins, const Scene& scen
     options.device.kind = Device::Kind::cpu;
     Filter returns;
     returns.cycle = pulses.cycle;
-    for (std::size_t turn = 0; turn < pulses.cycle; ++turn) {
+    for (std::size_t cycle_index = 0; cycle_index < pulses.cycle; ++cycle_index) {
         // Correlating with the reversed conjugate is convolving.
         std::vector<Sample> reversed(length);
-        std::ranges::transform(std::span(pulses.taps).subspan(turn * length, length),
+        std::ranges::transform(std::span(pulses.taps).subspan(cycle_index * length, length),
                                reversed.rbegin(), [](Sample x) { return std::conj(x); });
         const std::vector<Sample> echo = compress(scatterers, reversed, options);
         returns.taps.insert(returns.taps.end(), echo.begin(), echo.end());
@@ -96,7 +96,9 @@ Simulator::Simulator(const Filter& reference, double sample_rate, double pri, Sc
     draw_overflow();
 }
 
-std::vector<Echo> Simulator::make_echoes(const Filter& pulses, std::size_t copies) const {
+std::vector<Echo> Simulator::make_echoes(Filter pulses, std::size_t copies) const {
+    const auto sent = std::make_shared<const Filter>(pulses);
+    pulses.phases.clear();
     const std::size_t bins = scene_.clutter > 0 ? grid_.shortest_interval() : 0;
     const std::size_t samples = (scene_.targets.size() + 2) * pulses.length() + bins;
     check_host_memory("the scene", copies * Echo::bytes(samples, pulses.cycle));
@@ -104,16 +106,17 @@ std::vector<Echo> Simulator::make_echoes(const Filter& pulses, std::size_t copie
     const double rate = grid_.sample_rate();
     const double own_delay = scene_.delay * rate;
     if (scene_.leakage > 0) {
-        echoes.emplace_back(pulses, grid_, Echo::Path{.delay = own_delay, .gain = scene_.leakage});
+        echoes.emplace_back(pulses, sent, grid_,
+                            Echo::Path{.delay = own_delay, .gain = scene_.leakage});
     }
     if (scene_.clutter > 0) {
-        echoes.emplace_back(clutter_returns(pulses, bins, scene_), grid_,
+        echoes.emplace_back(clutter_returns(pulses, bins, scene_), sent, grid_,
                             Echo::Path{.delay = own_delay});
     }
     for (const Target& target : scene_.targets) {
         const double seconds = 2 * target.range / scene_.wave_speed;
         const double closing = 2 * target.velocity / scene_.wave_speed;
-        echoes.emplace_back(pulses, grid_,
+        echoes.emplace_back(pulses, sent, grid_,
                             Echo::Path{.origin = position_,
                                        .delay = own_delay + seconds * rate,
                                        .least_delay = own_delay,

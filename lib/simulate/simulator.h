@@ -44,7 +44,7 @@ private:
         std::int64_t position = 0;
     };
 
-    std::vector<Echo> make_echoes(const Filter& pulses, std::size_t copies) const;
+    std::vector<Echo> make_echoes(Filter pulses, std::size_t copies) const;
     void draw_overflow();
     void apply_overflows();
     void render(std::span<void* const> out, Run run, std::vector<Echo>& echoes) const;

@@ -20,7 +20,14 @@ Filter for_envelope(const Filter& filter) {
     return is_real_bandpass(filter) ? analytic(filter) : filter;
 }
 
-/// The output for one echo of each pulse in the cycle, summed.
+/// The magnitude of the mean of `count` unit phasors, each `step` turns on from the one before.
+double mean_phasor_magnitude(double count, double step) {
+    const double angle = std::numbers::pi * std::remainder(step, 1.0);
+    return angle == 0 ? 1 : std::abs(std::sin(count * angle) / (count * std::sin(angle)));
+}
+
+/// The output for one echo of each pulse in the period, summed. Compression takes each pulse's
+/// phase off again, so the cycles within a period differ only by what Doppler adds between them.
 class EchoOutput {
 public:
     /// `doppler` is in turns a sample. `pri` is in samples, with 0 for back to back.
@@ -36,16 +43,20 @@ public:
         count_ = behind_ + samples;
         // The margin keeps interpolation from joining the two ends.
         spectrum_.resize(exact::padded_size(count_ + 64));
-        for (std::size_t turn = 0; turn < filter.cycle; ++turn) {
-            exact::Signal echo = exact::pulse_of(filter, turn);
-            const exact::Signal taps = exact::taps_of(filter, turn);
+        const double spacing = pri > 0 ? pri : static_cast<double>(samples);
+        const std::size_t cycles = filter.period() / filter.cycle;
+        coherence_ = mean_phasor_magnitude(static_cast<double>(cycles),
+                                           doppler * spacing * static_cast<double>(filter.cycle));
+        for (std::size_t cycle_index = 0; cycle_index < filter.cycle; ++cycle_index) {
+            exact::Signal echo = exact::pulse_of(filter, cycle_index);
+            const exact::Signal taps = exact::taps_of(filter, cycle_index);
             pulse_energy_ += exact::energy(echo);
             tap_energy_ += exact::energy(taps);
             for (std::size_t n = 0; n < samples && n + lead_ < taps.size(); ++n) {
                 peak_ += echo[n] * std::conj(taps[n + lead_]);
             }
-            exact::Value shift = exact::phasor(doppler * static_cast<double>(turn) *
-                                               (pri > 0 ? pri : static_cast<double>(samples)));
+            exact::Value shift =
+                exact::phasor(doppler * static_cast<double>(cycle_index) * spacing);
             const exact::Value step = exact::phasor(doppler);
             for (exact::Value& sample : echo) {
                 sample *= std::exchange(shift, shift * step);
@@ -64,7 +75,7 @@ public:
         Response response{static_cast<double>(lead_) - static_cast<double>(behind_) - 1,
                           1 / static_cast<double>(points),
                           std::vector<float>((count_ + 1) * points + 1)};
-        const double scale = 1 / std::abs(peak_);
+        const double scale = coherence_ / std::abs(peak_);
         for (std::size_t phase = 0; phase < points; ++phase) {
             const double early = static_cast<double>(phase) * response.step;
             const exact::Signal y = exact::signal_of(exact::delayed(spectrum_, -early));
@@ -85,6 +96,7 @@ private:
     std::size_t count_ = 0;
     exact::Signal spectrum_;
     exact::Value peak_;
+    double coherence_ = 1; ///< The share of the output that the sum over a period's cycles keeps.
     double pulse_energy_ = 0;
     double tap_energy_ = 0;
 };

@@ -14,7 +14,7 @@ bool lies_on_one_axis(const exact::Signal& x) {
     return std::abs(exact::sum_of_squares(x)) >= 0.99 * exact::energy(x);
 }
 
-exact::Signal part_of(const exact::Signal& x, backend::TapRange range) {
+exact::Signal part_of(const exact::Signal& x, TapRange range) {
     return {x.data() + range.first, x.data() + range.first + range.count};
 }
 
@@ -43,7 +43,7 @@ bool rides_on_carrier(const exact::Signal& pulse) {
 
 /// The analytic signal of `range` of `x`, in place there. Its faint ringing outside is dropped, so
 /// that padding stays padding.
-exact::Signal analytic_over(const exact::Signal& x, backend::TapRange range) {
+exact::Signal analytic_over(const exact::Signal& x, TapRange range) {
     const std::size_t size = exact::padded_size(2 * range.count);
     exact::Signal spectrum = exact::spectrum_of(part_of(x, range), size);
     for (std::size_t k = 1; 2 * k < size; ++k) {
@@ -77,7 +77,7 @@ Filter analytic(const Filter& reference) {
     result.waveform.clear();
     for (std::size_t row = 0; row < reference.cycle * reference.bank; ++row) {
         const exact::Signal padded = exact::pulse_of(reference, row);
-        const backend::TapRange range = pulse_within(padded);
+        const TapRange range = pulse_within(padded);
         const exact::Signal pulse = part_of(padded, range);
         if (!lies_on_one_axis(pulse)) {
             throw std::invalid_argument(

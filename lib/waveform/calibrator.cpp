@@ -144,8 +144,12 @@ void Calibrator::add(const Sample* pulse, std::size_t samples, std::size_t strid
         x[n] = pulse[n * stride];
     }
     const bool real = std::ranges::all_of(x, [](exact::Value value) { return value.imag() == 0; });
-    const exact::Signal reference =
-        exact::pulse_of(real && analytic_ ? *analytic_ : reference_, pulses_++ % reference_.cycle);
+    const std::size_t number = pulses_++;
+    exact::Signal reference =
+        exact::pulse_of(real && analytic_ ? *analytic_ : reference_, number % reference_.cycle);
+    for (exact::Value& sample : reference) {
+        sample *= exact::Value(reference_.phase(number));
+    }
     if (const double energy = exact::energy(x); energy == 0 || !std::isfinite(energy)) {
         rejection_ = energy == 0 ? "the samples are all zero" : "a sample is not finite";
         return;

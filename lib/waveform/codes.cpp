@@ -183,27 +183,23 @@ Filter cycle(const std::vector<std::vector<Sample>>& references) {
     Filter filter;
     filter.cycle = references.size();
     filter.taps.resize(filter.cycle * length);
-    for (std::size_t turn = 0; turn < filter.cycle; ++turn) {
-        std::ranges::copy(references[turn], filter.taps.data() + turn * length);
+    for (std::size_t cycle_index = 0; cycle_index < filter.cycle; ++cycle_index) {
+        std::ranges::copy(references[cycle_index], filter.taps.data() + cycle_index * length);
     }
     filter.validate();
     return filter;
 }
 
 Filter phase_cycle(const std::vector<Sample>& reference, const std::vector<double>& phases) {
-    Filter(reference).validate();
-    check_size("the number of phases", phases.size(), max_filter_samples / reference.size());
-    Filter filter;
-    filter.cycle = phases.size();
-    filter.taps.reserve(filter.cycle * reference.size());
+    Filter filter(reference);
+    filter.validate();
+    check_size("the number of phases", phases.size(), max_filter_samples);
+    filter.phases.reserve(phases.size());
     for (const double phase : phases) {
         if (!std::isfinite(phase)) {
             throw std::invalid_argument("phases must be finite");
         }
-        const exact::Value rotation = std::polar(1.0, phase);
-        for (const exact::Value sample : reference) {
-            filter.taps.emplace_back(sample * rotation);
-        }
+        filter.phases.emplace_back(std::polar(1.0, phase));
     }
     return filter;
 }

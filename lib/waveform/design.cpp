@@ -159,8 +159,35 @@ Filter transmitted(const Filter& filter) {
     }
     pulses.bank = filter.bank;
     pulses.cycle = filter.cycle;
+    pulses.phases = filter.phases;
     pulses.validate();
     return pulses;
+}
+
+Filter expanded(const Filter& filter) {
+    filter.validate();
+    const auto rows_of = [&](const std::vector<Sample>& stored) {
+        const std::size_t each = stored.size() / filter.cycle;
+        // A caller in Python takes a second copy.
+        check_host_memory("a reference for each phase",
+                          2 * filter.period() * each * sizeof(Sample));
+        std::vector<Sample> rows;
+        rows.reserve(filter.period() * each);
+        for (std::size_t pulse = 0; pulse < filter.period(); ++pulse) {
+            const exact::Value phase = filter.phase(pulse);
+            for (const exact::Value sample :
+                 std::span(stored).subspan(pulse % filter.cycle * each, each)) {
+                rows.emplace_back(sample * phase);
+            }
+        }
+        return rows;
+    };
+    Filter result(rows_of(filter.taps));
+    result.waveform = rows_of(filter.waveform);
+    result.bank = filter.bank;
+    result.cycle = filter.period();
+    result.lead = filter.lead;
+    return result;
 }
 
 Filter tapered(const Filter& filter, const Window& window) {

@@ -80,14 +80,14 @@ Signal signal_of(Signal spectrum) {
 Signal delayed(Signal spectrum, double samples) {
     const std::size_t size = spectrum.size();
     const Value step = phasor(-samples / static_cast<double>(size));
-    Value turn = 1;
+    Value rotation = 1;
     for (std::size_t k = 1; 2 * k <= size; ++k) {
-        turn *= step;
+        rotation *= step;
         if (2 * k == size) {
-            spectrum[k] *= turn.real(); // half of it is a positive frequency, half negative
+            spectrum[k] *= rotation.real(); // half of it is a positive frequency, half negative
         } else {
-            spectrum[k] *= turn;
-            spectrum[size - k] *= std::conj(turn);
+            spectrum[k] *= rotation;
+            spectrum[size - k] *= std::conj(rotation);
         }
     }
     return spectrum;

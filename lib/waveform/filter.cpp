@@ -37,6 +37,20 @@ void check_rows(std::string_view name, const std::vector<Sample>& samples, std::
     }
 }
 
+void check_phases(const std::vector<Sample>& phases, std::size_t cycle) {
+    check_size("the number of phases", phases.size(), max_filter_samples);
+    if (phases.size() % cycle != 0) {
+        throw std::invalid_argument(fmt::format(
+            "there are {} phases, which is no multiple of the cycle of {}", phases.size(), cycle));
+    }
+    const auto bad = std::ranges::find_if(
+        phases, [](Sample phase) { return !(std::abs(std::norm(phase) - 1) < 1e-6F); });
+    if (bad != phases.end()) {
+        throw std::invalid_argument(
+            fmt::format("phase {} must be finite, with a magnitude of 1", bad - phases.begin()));
+    }
+}
+
 } // namespace
 
 void Filter::validate() const {
@@ -52,6 +66,9 @@ void Filter::validate() const {
     }
     if (!waveform.empty()) {
         check_rows("waveform", waveform, bank * cycle);
+    }
+    if (!phases.empty()) {
+        check_phases(phases, cycle);
     }
 }
 

@@ -34,8 +34,8 @@ std::size_t leading_silence(const std::vector<double>& powers, double peak) {
 }
 
 template <class Value>
-backend::TapRange without_silence(std::span<const Value> values) {
-    const backend::TapRange held = unpadded(values);
+TapRange without_silence(std::span<const Value> values) {
+    const TapRange held = unpadded(values);
     std::vector<double> powers(held.count);
     std::ranges::transform(values.subspan(held.first, held.count), powers.begin(),
                            [](std::complex<double> value) { return std::norm(value); });
@@ -48,24 +48,23 @@ backend::TapRange without_silence(std::span<const Value> values) {
 
 /// The taps of one row that answer its pulse. A designed filter rings on into its waveform's
 /// padding, so it keeps only the margins that it would have round the pulse alone.
-backend::TapRange taps_of_pulse(const Filter& filter, std::size_t row) {
+TapRange taps_of_pulse(const Filter& filter, std::size_t row) {
     const std::size_t length = filter.length();
     const auto taps = std::span(filter.taps).subspan(row * length, length);
-    const backend::TapRange held = unpadded(taps);
+    const TapRange held = unpadded(taps);
     if (filter.waveform.empty()) {
         return filter.lead == 0 ? pulse_within(taps) : held;
     }
     const std::size_t sent = filter.waveform.size() / (filter.cycle * filter.bank);
-    const backend::TapRange pulse =
-        pulse_within(std::span(filter.waveform).subspan(row * sent, sent));
+    const TapRange pulse = pulse_within(std::span(filter.waveform).subspan(row * sent, sent));
     const std::size_t margins = std::max(filter.lead, length - std::min(length, sent));
     const std::size_t first = std::max(held.first, pulse.first);
     const std::size_t end = std::min(held.first + held.count, pulse.first + pulse.count + margins);
-    return first < end ? backend::TapRange{first, end - first} : held;
+    return first < end ? TapRange{first, end - first} : held;
 }
 
 /// Where custom weights go: on the pulse if they are as many, and otherwise from the first tap on.
-backend::TapRange place_for(std::size_t weights, backend::TapRange pulse, std::size_t length) {
+TapRange place_for(std::size_t weights, TapRange pulse, std::size_t length) {
     if (weights == pulse.count) {
         return pulse;
     }
@@ -79,11 +78,11 @@ backend::TapRange place_for(std::size_t weights, backend::TapRange pulse, std::s
 
 } // namespace
 
-backend::TapRange pulse_within(std::span<const Sample> values) {
+TapRange pulse_within(std::span<const Sample> values) {
     return without_silence(values);
 }
 
-backend::TapRange pulse_within(std::span<const std::complex<double>> values) {
+TapRange pulse_within(std::span<const std::complex<double>> values) {
     return without_silence(values);
 }
 
@@ -95,7 +94,7 @@ std::vector<std::complex<double>> windowed_taps(const Filter& filter, const Wind
     std::vector<std::complex<double>> taps(filter.taps.size());
     std::map<std::size_t, std::vector<double>> by_length;
     for (std::size_t row = 0; row < filter.cycle * filter.bank; ++row) {
-        backend::TapRange range = taps_of_pulse(filter, row);
+        TapRange range = taps_of_pulse(filter, row);
         if (window.kind == Window::Kind::custom) {
             range = place_for(window.parameters.size(), range, length);
         }
@@ -106,20 +105,6 @@ std::vector<std::complex<double>> windowed_taps(const Filter& filter, const Wind
         for (std::size_t n = 0, tap = row * length + range.first; n < range.count; ++n, ++tap) {
             taps[tap] = weights[n] * std::complex<double>(filter.taps[tap]);
         }
-    }
-    return taps;
-}
-
-backend::Taps without_trailing_zeros(backend::Taps taps) {
-    const std::size_t length = taps.shape.length;
-    std::size_t end = taps.lead + 1;
-    for (std::size_t row = 0; row < taps.shape.count(); ++row) {
-        const backend::TapRange held =
-            unpadded(std::span(std::as_const(taps.values)).subspan(row * length, length));
-        end = std::max(end, held.first + held.count);
-    }
-    if (end < length) {
-        return backend::slice(taps, {0, end});
     }
     return taps;
 }

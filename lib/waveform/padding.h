@@ -1,19 +1,23 @@
 #pragma once
 
-#include "device/stage.h"
-
 #include <pulsecomp/filter.h>
 #include <pulsecomp/window.h>
 
+#include <algorithm>
 #include <span>
 
 /// Transmit files and gr-plasma pad a pulse with silence, and so does a cycle of unequal
 /// references. That is no part of the pulse.
 namespace pulsecomp {
 
+struct TapRange {
+    std::size_t first = 0;
+    std::size_t count = 0;
+};
+
 /// From the first value that is not zero to the last, or all of them if each is zero.
 template <class Value>
-backend::TapRange unpadded(std::span<const Value> values) {
+TapRange unpadded(std::span<const Value> values) {
     const auto held = [](const Value& value) { return value != Value(); };
     const auto first = std::find_if(values.begin(), values.end(), held);
     if (first == values.end()) {
@@ -26,14 +30,11 @@ backend::TapRange unpadded(std::span<const Value> values) {
 
 /// The pulse among `values`, without zeros or near-silence at either end. Dither, and the 127 that
 /// stands for zero in cu8, are faint and level, whereas a pulse's own tapered end rises.
-backend::TapRange pulse_within(std::span<const Sample> values);
-backend::TapRange pulse_within(std::span<const std::complex<double>> values);
+TapRange pulse_within(std::span<const Sample> values);
+TapRange pulse_within(std::span<const std::complex<double>> values);
 
 /// The taps of a valid `filter`, with `window` laid over each row's pulse. Custom weights may
 /// instead cover the padding too.
 std::vector<std::complex<double>> windowed_taps(const Filter& filter, const Window& window);
-
-/// `taps` without the zeros that end every row, which would only lengthen the FFT.
-backend::Taps without_trailing_zeros(backend::Taps taps);
 
 } // namespace pulsecomp

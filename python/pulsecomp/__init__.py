@@ -1,7 +1,8 @@
 """Radar and sonar pulse compression on CUDA and the CPU."""
 
 from ._compress import DeviceError as DeviceError
-from ._compress import Filter as Filter
+from ._filter import Filter as Filter
+from ._references import Live as Live
 from ._warnings import CalibrationWarning as CalibrationWarning
 from ._warnings import GpuFaultWarning as GpuFaultWarning
 from ._warnings import LostDataWarning as LostDataWarning

@@ -27,6 +27,18 @@ class NumPyArrays:
         """Return NumPy's name for the type of `x`."""
         return _NAMES.get(x.dtype) or str(x.dtype.name)
 
+    def holds_numbers(self, x: Array) -> bool:
+        """Return whether the values of `x` can be samples."""
+        return self.dtype(x).startswith(_NUMBERS)
+
+    def card(self, x: Array) -> int | None:
+        """Return the number of the GPU that holds `x`, or None for the host."""
+        return None
+
+    def beside(self, dense: Array, like: Array) -> Array:
+        """Return any library's `dense` array in the memory of `like`, copied only if it must be."""
+        return dense if type(dense) is np.ndarray else to_host(dense)
+
     def form(self, x: Array) -> tuple[Any, ...]:
         """Return all that decides how `x` is read. It must be quick, since each call asks."""
         return x.dtype, x.shape, x.strides, x.flags.aligned
@@ -93,6 +105,22 @@ class CuPyArrays(GpuArrays):
         weakref.finalize(view, _hand_back, lent, self._stream_of(lent)[1])
         return view
 
+    def card(self, x: Array) -> int:
+        card: int = x.data.device_id
+        return card
+
+    def beside(self, dense: Array, like: Array) -> Array:
+        if type(dense) is not np.ndarray:
+            dense = self.adopt(dense)
+            if dense.data.device_id == like.data.device_id:
+                return dense
+            # The host is the one way between any two cards, and it orders their streams too.
+            dense = to_host(dense)
+        if like.data.device_id == self.current_card():
+            return self.cupy.asarray(dense)
+        with like.device:
+            return self.cupy.asarray(dense)
+
     def form(self, x: Array) -> tuple[Any, ...]:
         return x.dtype, x.shape, x.strides, x.data.ptr % 8
 
@@ -154,6 +182,18 @@ class TorchArrays(GpuArrays):
     def dtype(self, x: Array) -> str:
         return str(x.dtype).removeprefix("torch.")
 
+    def card(self, x: Array) -> int:
+        card: int = x.get_device()
+        return card
+
+    def beside(self, dense: Array, like: Array) -> Array:
+        if type(dense) is np.ndarray:
+            # PyTorch warns of an array that is read-only.
+            dense = self.torch.from_numpy(dense if dense.flags.writeable else dense.copy())
+        elif not isinstance(dense, self.torch.Tensor):
+            dense = self.torch.from_dlpack(dense)
+        return dense if dense.get_device() == like.get_device() else dense.to(like.device)
+
     def form(self, x: Array) -> tuple[Any, ...]:
         return x.is_cuda, x.dtype, x.shape, self.is_dense(x), x.data_ptr() % 8
 
@@ -178,6 +218,7 @@ class TorchArrays(GpuArrays):
 
 _NAMES = {np.dtype(name): name for name in ("complex64", "float32", "int16", "int8", "uint8")}
 _TYPES = {name: dtype for dtype, name in _NAMES.items()}
+_NUMBERS = ("complex", "float", "bfloat", "int", "uint", "bool")
 _LARGE = 1 << 20  # From this size on, the engine sees to memory.
 _DLPACK_CUDA = (2, 13)  # The card's own memory, and managed memory.
 # Unsigned samples are offset: these values stand for zero.
@@ -256,7 +297,7 @@ def adopted(x: Any) -> tuple[NumPyArrays, Array]:
     return library, library.adopt(array)
 
 
-_STORED_AS = {
+STORED_AS = {
     "cf32": "complex64",
     "ci16": "int16",
     "ci8": "int8",
@@ -267,33 +308,33 @@ _STORED_AS = {
 
 
 def as_samples(
-    library: NumPyArrays, x: Array, input_format: str | None
+    library: NumPyArrays, x: Array, input_format: str | None, name: str = "x"
 ) -> tuple[Array, str, tuple[int, ...]]:
     """Return `x` as dense memory for the engine, its input format, and its shape in samples."""
     dtype = library.dtype(x)
     shape = tuple(x.shape)
     if not shape:
-        raise ValueError("x must have at least one axis")
+        raise ValueError(f"{name} must have at least one axis")
     if input_format in ("ci16", "ci8", "cu8", "ri16"):
-        if dtype != _STORED_AS[input_format]:
-            raise TypeError(f"{input_format} input must be {_STORED_AS[input_format]}, not {dtype}")
+        if dtype != STORED_AS[input_format]:
+            raise TypeError(f"{input_format} input must be {STORED_AS[input_format]}, not {dtype}")
         if input_format != "ri16":
             if shape[-1] % 2:
                 raise ValueError(f"{input_format} input needs I and Q in pairs on its last axis")
             paired = len(shape) > 1 and shape[-1] == 2
             shape = shape[:-1] if paired else (*shape[:-1], shape[-1] // 2)
     elif input_format and not dtype.startswith("complex" if input_format == "cf32" else "float"):
-        raise TypeError(f"{input_format} input must be {_STORED_AS[input_format]}, not {dtype}")
+        raise TypeError(f"{input_format} input must be {STORED_AS[input_format]}, not {dtype}")
     elif dtype.startswith("complex"):
         input_format = "cf32"
     elif dtype == "int16":
         input_format = "ri16"
-    elif dtype.startswith(("float", "bfloat", "int", "uint", "bool")):
+    elif dtype.startswith(_NUMBERS):
         input_format = "rf32"
         if dtype in ("int8", "uint8", "uint16", "int32", "uint32"):
             full_scale = 2.0 ** (8 * x.itemsize - 1)
             x = library.dense(x, "float64" if x.itemsize == 4 else "float32") / full_scale
             x = x - 1 if dtype.startswith("u") else x
     else:
-        raise TypeError(f"x must hold numbers, not {dtype}")
-    return library.dense(x, _STORED_AS[input_format]), input_format, shape
+        raise TypeError(f"{name} must hold numbers, not {dtype}")
+    return library.dense(x, STORED_AS[input_format]), input_format, shape

@@ -4,7 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._compress import Filter, Options
+from ._compress import Options
+from ._filter import Filter
 
 _Samples = NDArray[np.complex64]
 _Responses = Sequence[tuple[float, complex]]

@@ -3,8 +3,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._compress import DopplerOptions, Filter, Options
+from ._compress import DopplerOptions, Options
+from ._filter import Filter
 from ._options import Stats
+from ._references import Live
 
 _Pair = tuple[int, int]
 _Axes = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64] | None]
@@ -35,7 +37,7 @@ class Cfar:
 class Chain:
     def __init__(
         self,
-        reference: Filter,
+        reference: Filter | Live,
         samples_per_pulse: int,
         pulses: int,
         sample_rate: float,
@@ -45,8 +47,9 @@ class Chain:
         /,
     ) -> None: ...
     def run(
-        self, x: int, pulses: int, maps: int, first_pulse: int, where: _Pair | None, /
+        self, x: int, pulses: int, maps: int, references: int, where: _Pair | None, /
     ) -> tuple[NDArray[np.uint64], int, list[int]]: ...
+    def lost_pulses(self) -> int: ...
     def shape(self, pulses: int, /) -> tuple[int, int, int, int]: ...
     def axes(self) -> _Axes: ...
     def window(self) -> tuple[_Pair, _Pair]: ...

@@ -5,8 +5,9 @@ from typing import Any, Literal, TypedDict, get_args
 
 from numpy.typing import ArrayLike
 
-from ._compress import Filter
-from ._options import Options, Reference, as_filter, checked_options, count, keywords, number
+from ._filter import Filter
+from ._options import Options, checked_options, count, keywords, number
+from ._references import Live, Reference, as_reference
 from .calibration import responses
 
 Cells = float | tuple[float, float]
@@ -43,11 +44,15 @@ class ChainOptions(DopplerOptions, Options, total=False):
 
 
 def chain_arguments(
-    reference: Reference, samples_per_pulse: float, pulses: float, sample_rate: float, pri: float
-) -> tuple[Filter, int, int, float, float]:
+    reference: Reference | Live,
+    samples_per_pulse: float,
+    pulses: float,
+    sample_rate: float,
+    pri: float,
+) -> tuple[Filter | Live, int, int, float, float]:
     """Return the positional arguments as the engine takes them."""
     return (
-        as_filter(reference),
+        as_reference(reference),
         count("samples_per_pulse", samples_per_pulse),
         count("pulses", pulses),
         number("sample_rate", sample_rate),

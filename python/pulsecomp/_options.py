@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _compress
 from ._arrays import to_host
-from ._compress import Filter
 
-Reference = Filter | ArrayLike
+InputFormat = Literal["cf32", "ci16", "ci8", "cu8", "rf32", "ri16"]
 
 
 def keywords(*groups: str) -> dict[str, str]:
@@ -33,7 +32,7 @@ class Options(TypedDict, total=False):
 
     window: str | ArrayLike
     normalize: Literal["peak", "noise", "none"]
-    input_format: Literal["cf32", "ci16", "ci8", "cu8", "rf32", "ri16"]
+    input_format: InputFormat
     output: Literal["complex", "magnitude", "power", "db"]
     gate: tuple[float, float] | None
     presum: float
@@ -62,6 +61,7 @@ class Stats(TypedDict):
     note: str
     samples: int
     batches: int
+    lost_pulses: int
     faults: int
     last_fault: str
     error: str
@@ -96,16 +96,6 @@ def number(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
-
-
-def as_filter(reference: Reference) -> Filter:
-    """Return `reference` as a Filter. It may be on a GPU."""
-    if isinstance(reference, Filter):
-        return reference
-    taps = to_host(reference)
-    if taps.dtype.kind not in "biufc":
-        raise TypeError(f"reference must hold numbers, not {taps.dtype}")
-    return Filter(taps)
 
 
 def as_vector(name: str, value: ArrayLike) -> NDArray[Any]:

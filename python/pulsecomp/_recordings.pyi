@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._compress import Filter
+from ._filter import Filter
 
 class RecordingError(ValueError): ...
 

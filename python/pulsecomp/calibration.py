@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _design
 from ._arrays import to_host
-from ._options import Reference, as_filter
+from ._references import Reference, as_filter
 from ._warnings import CalibrationWarning
 
 __all__ = ["Calibration", "calibrate", "read_calibration"]

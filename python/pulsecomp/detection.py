@@ -3,7 +3,6 @@
 import functools
 import math
 import pickle
-import warnings
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
@@ -23,19 +22,20 @@ from ._doppler_options import (
     chain_options,
     refuse_output,
 )
+from ._engines import Engines
+from ._filter import Filter
 from ._options import (
     DEVICE_KEYWORDS,
     Options,
-    Reference,
     Stats,
-    as_filter,
     calibrated_channels,
     cells,
     checked_options,
     count,
     number,
 )
-from ._warnings import LostDataWarning
+from ._references import Live, Reference, as_filter, pulse_rows, warn_of_unusable_references
+from ._warnings import LostDataWarning, warn
 
 __all__ = ["Detections", "MapAxes", "PulseDoppler", "cfar", "map_axes", "range_doppler"]
 
@@ -95,7 +95,9 @@ def map_axes(
     return MapAxes(*_detect.axes(shape[-2], shape[-1], sample_rate, pri, t0, carrier, wave_speed))
 
 
-def _address(library: NumPyArrays, x: Array) -> int:
+def _address(library: NumPyArrays, x: Array | None) -> int:
+    if x is None:
+        return 0
     return library.address(x) if isinstance(library, GpuArrays) else int(x.ctypes.data)
 
 
@@ -107,10 +109,10 @@ def _warn_of_lost_pulses(lost: list[int], pulses: int) -> None:
     worst = lost.index(max(lost))
     message = (
         f"{np.count_nonzero(lost)} of {len(lost)} intervals lost samples that were masked, NaN, or "
-        f"too large or small for float32 power; interval {worst} lost some in {lost[worst]} of its "
-        f"{pulses} pulses"
+        f"too large or small for float32 power, or whose reference was unusable; interval {worst} "
+        f"lost some in {lost[worst]} of its {pulses} pulses"
     )
-    warnings.warn(message, LostDataWarning, stacklevel=3)
+    warn(message, LostDataWarning)
 
 
 class PulseDoppler:
@@ -121,7 +123,7 @@ class PulseDoppler:
     options of `Compressor`, but for `output`, `presum` and `resident`, and those below.
 
     Args:
-        reference: The transmitted pulse or a `Filter`.
+        reference: The transmitted pulse, a `Filter` or a `Live`.
         samples_per_pulse: The length of the receive window.
         pulses: Pulses in each interval, which is the number of Doppler bins.
         sample_rate: In hertz.
@@ -146,7 +148,7 @@ class PulseDoppler:
 
     def __init__(
         self,
-        reference: Reference,
+        reference: Reference | Live,
         samples_per_pulse: float,
         pulses: float,
         sample_rate: float,
@@ -155,14 +157,19 @@ class PulseDoppler:
     ) -> None:
         self._arguments = chain_arguments(reference, samples_per_pulse, pulses, sample_rate, pri)
         self._options = chain_options(options, sample_rate)
-        self._engines: dict[str, _detect.Chain] = {}
-        self._latest = self._engine(self._options.get("input_format", "cf32"))
+        make = functools.partial(_chain, self._arguments[1:])
+        self._engines = Engines(self._arguments[0], self._options, make, self._arguments[2])
 
-    def __call__(self, x: Array, maps: bool = False) -> Detections:
+    def __call__(
+        self, x: Array, maps: bool = False, *, references: Array | None = None
+    ) -> Detections:
         """Search each whole interval of `x`: `[pulses, samples]`, after any axis for channels.
 
         The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples
         that are masked, NaN or infinite count as zeros, and give a `LostDataWarning`.
+
+        With a `Live` reference, `references` is `[pulses, length]`. A pulse whose row is all zero
+        or not finite is lost in the same way.
         """
         mask = np.ma.getmask(x)
         library, x = adopted(x)
@@ -175,18 +182,26 @@ class PulseDoppler:
         if shape[-2] < least:
             raise ValueError(f"x has {shape[-2]} pulses, but an interval needs {least}")
 
-        engine = self._latest = self._engine(input_format)
+        pulses = shape[-2]
+        engine, live, rows = self._engines.for_call(library, x, input_format, pulses, references)
+        if live is not None and rows != pulses:
+            raise ValueError(
+                f"references has {rows} rows, but needs one for each of the {pulses} pulses"
+            )
         power = None
         if maps or not self._options.get("detect", True):
             apart = not self._options.get("sum_channels", True)
-            power = library.empty(x, engine.shape(shape[-2])[0 if apart else 1 :], "float32")
-        out = 0 if power is None else _address(library, power)
+            power = library.empty(x, engine.shape(pulses)[0 if apart else 1 :], "float32")
         found, dropped, lost = engine.run(
-            _address(library, x), shape[-2], out, 0, _stream(library, x)
+            _address(library, x),
+            pulses,
+            _address(library, power),
+            _address(library, live),
+            _stream(library, x),
         )
         targets = found.view(_TARGET)
         if mask is not np.ma.nomask and lost:
-            masked = np.reshape(mask, (channels, shape[-2], -1)).any(axis=(0, 2))
+            masked = np.reshape(mask, (channels, pulses, -1)).any(axis=(0, 2))
             step = least - self._options.get("overlap", 0)
             lost = [
                 min(least, known + int(masked[interval * step :][:least].sum()))
@@ -200,37 +215,30 @@ class PulseDoppler:
     @property
     def axes(self) -> MapAxes:
         """The physical axes of the maps."""
-        return MapAxes(*self._latest.axes())
+        return MapAxes(*self._engines.latest.axes())
 
     @property
     def guard(self) -> tuple[int, int]:
         """The guard cells on each side, (doppler, range)."""
-        return self._latest.window()[0]
+        return self._engines.latest.window()[0]
 
     @property
     def train(self) -> tuple[int, int]:
         """The training cells on each side, (doppler, range)."""
-        return self._latest.window()[1]
+        return self._engines.latest.window()[1]
 
     def stats(self) -> Stats:
         """Return the device in use, counts of samples, batches and faults, latency and memory."""
-        return self._latest.stats()
+        return self._engines.stats()
 
     def __reduce__(self) -> tuple[Callable[..., "PulseDoppler"], tuple[Any, ...]]:
         return functools.partial(PulseDoppler, **self._options), self._arguments
 
-    def _engine(self, input_format: str) -> _detect.Chain:
-        if input_format not in self._engines:
-            options = {**self._options, "input_format": input_format}
-            self._engines[input_format] = _chain(self._arguments, options)
-        return self._engines[input_format]
-
 
 def _chain(
-    arguments: tuple[_compress.Filter, int, int, float, float], options: dict[str, Any]
+    arguments: tuple[int, int, float, float], reference: Filter | Live, settings: _compress.Settings
 ) -> _detect.Chain:
-    settings = _compress.Settings(options)
-    return _detect.Chain(*arguments, settings.doppler, settings.options)
+    return _detect.Chain(reference, *arguments, settings.doppler, settings.options)
 
 
 def range_doppler(
@@ -246,7 +254,8 @@ def range_doppler(
     `map_axes` gives its axes in metres and hertz. By default a unit echo peaks at 1; with `mti`,
     one at half the pulse rate does. The options are those of `Compressor`, but for `output`,
     `presum` and `resident`. A CuPy array or CUDA tensor gives one of its own kind, on its current
-    stream.
+    stream. Pulses that are lost to an unusable row of a `per_pulse` Filter give a
+    `LostDataWarning`.
     """
     refuse_output(options)
     checked = checked_options(options)
@@ -256,26 +265,34 @@ def range_doppler(
     if len(shape) < 2:
         raise ValueError(f"x must have the shape (..., pulses, samples), not {shape}")
     channels = calibrated_channels(checked, shape)
-    taps = as_filter(reference)
+    stored = as_filter(reference)
     pulses, samples = shape[-2:]
+    rows = pulse_rows(stored, checked)
+    live = rows.beside(library, x, pulses) if rows and not rows.are_stored_for(pulses) else None
+    taps = stored if live is None else Live(stored.length, "cf32")
     checked.update(detect=False, sum_channels=False, input_format=input_format, channels=channels)
-    arguments = taps, samples, pulses, 1.0, 1.0
-    key = pickle.dumps((arguments, checked))
-    engine = _chains.find(key) or _chains.add(key, _chain, arguments, checked)
+    arguments = samples, pulses, 1.0, 1.0
+    key = pickle.dumps((taps, arguments, checked))
+    engine = _chains.find(key) or _chains.add(
+        key, _chain, arguments, taps, _compress.Settings(checked)
+    )
 
     bins = engine.shape(pulses)[-1]
     power = library.empty(x, (*shape[:-1], bins), "float32")
     sets = math.prod(shape[:-2]) // channels
     # Intervals that lie end to end go in one call.
-    together = sets if channels == 1 and pulses % taps.cycle == 0 else 1
+    together = sets if channels == 1 and live is None and pulses % stored.cycle == 0 else 1
+    lost_before = engine.lost_pulses()
     for first in range(0, sets, max(together, 1)):
         engine.run(
             _address(library, x) + x.nbytes // sets * first,
             together * pulses,
             _address(library, power) + power.nbytes // sets * first,
-            0,
+            _address(library, live),
             _stream(library, x),
         )
+    # Every set of channels meets the same references.
+    warn_of_unusable_references((engine.lost_pulses() - lost_before) // max(sets, 1))
     return power
 
 
@@ -360,5 +377,5 @@ def cfar(
     found = engine.run(_address(library, power), math.prod(shape[:-2]), _stream(library, power))
     if lost := engine.lost_cells() - lost:
         message = f"{lost} cells were masked, NaN or infinite, and so were not searched"
-        warnings.warn(message, LostDataWarning, stacklevel=2)
+        warn(message, LostDataWarning)
     return found.view(_CELL)

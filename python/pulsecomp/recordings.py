@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _options, _recordings
-from ._compress import Filter
+from ._filter import Filter
 from ._recordings import RecordingError
 
 __all__ = [

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _design, _recordings
-from ._compress import Filter
-from ._options import Reference, as_filter, as_vector, count, engine_options, unmasked
+from ._filter import Filter, Samples
+from ._options import as_vector, count, engine_options, unmasked
+from ._references import Reference, as_filter
 
 __all__ = [
     "Quality",
@@ -33,8 +34,6 @@ __all__ = [
     "transmitted",
     "zadoff_chu",
 ]
-
-Samples = NDArray[np.complex64]
 
 
 def _chips(length: float, samples_per_chip: float) -> tuple[int, int]:
@@ -102,7 +101,10 @@ def cycle(references: Iterable[ArrayLike]) -> Filter:
 
 
 def phase_cycle(reference: ArrayLike, phases: ArrayLike) -> Filter:
-    """Return a cycle of `reference` with each of `phases` in turn, in radians."""
+    """Return a cycle of `reference` with each of `phases` in turn, in radians.
+
+    It holds one pulse and a number for each phase, however long the cycle is.
+    """
     angles = as_vector("phases", unmasked("phases", phases))
     if angles.dtype.kind == "c":
         raise ValueError("phases are angles in radians, so they cannot be complex")

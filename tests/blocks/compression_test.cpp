@@ -17,7 +17,7 @@ namespace {
 class BlocksOn : public testing::OnEachDevice {
 protected:
     /// Runs ones through `block` while its reference flips between 1 and 2.
-    static void flip_while_running(const std::shared_ptr<gr::pulsecomp::compression_block>& block,
+    static void flip_while_running(const std::shared_ptr<gr::pulsecomp::computing_block>& block,
                                    unsigned item_samples) {
         constexpr std::size_t samples = 1 << 20;
         const auto top = gr::make_top_block("flips");

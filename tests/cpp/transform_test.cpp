@@ -3,6 +3,7 @@
 #include "core/random_input.h"
 #include "device/cpu/transform.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 
 namespace pulsecomp::backend::cpu {

@@ -1,15 +1,24 @@
 #pragma once
 
-// The faults that a test can ask of the emulator or, on a real GPU, of the saboteur.
+// The faults that a test can ask of the emulator or, on a real GPU, of the saboteur. A test writes
+// them into the Orders at any time. It finds those of its own process through fault_orders(). To
+// reach another process, such as the command, it names a file that holds them in PULSECOMP_FAULTS.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <random>
 
 namespace faults {
 
-/// tests/python/fault_scenarios.py names them in the same order.
+/// tests/python/fault_rig.py names them in the same order.
 enum Fault {
     upload_error,
     launch_error,
@@ -24,41 +33,48 @@ enum Fault {
     kinds,
 };
 
-struct Dice {
-    std::mutex mutex;
-    std::mt19937_64 random;
-    std::array<double, kinds> chance{};
-    std::array<long, kinds> left{};
-    std::chrono::duration<double> stall{0};
+/// Each fault strikes with its chance at each opportunity, until none are left.
+/// tests/python/fault_rig.py has the same layout.
+struct Orders {
+    std::array<std::atomic<long>, kinds> left;
+    std::array<std::atomic<double>, kinds> chance;
+    std::atomic<double> stall_seconds;
 };
 
-inline Dice dice;
+inline Orders& find_orders() {
+    static Orders own{};
+    const char* path = std::getenv("PULSECOMP_FAULTS");
+    if (path == nullptr) {
+        return own;
+    }
+    const int file = open(path, O_RDWR | O_CLOEXEC);
+    void* shared = mmap(nullptr, sizeof(Orders), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (shared == MAP_FAILED) {
+        std::perror("PULSECOMP_FAULTS");
+        std::abort();
+    }
+    close(file);
+    return *static_cast<Orders*>(shared);
+}
+
+inline Orders& orders = find_orders();
 
 inline bool strikes(Fault fault) {
-    const std::lock_guard lock(dice.mutex);
+    static std::mutex mutex;
+    static std::mt19937_64 random;
+    const std::lock_guard lock(mutex);
     const bool now =
-        dice.left[fault] > 0 && std::bernoulli_distribution(dice.chance[fault])(dice.random);
-    dice.left[fault] -= now ? 1 : 0;
+        orders.left[fault] > 0 && std::bernoulli_distribution(orders.chance[fault])(random);
+    orders.left[fault] -= now ? 1 : 0;
     return now;
 }
 
 inline std::chrono::duration<double> stall() {
-    const std::lock_guard lock(dice.mutex);
-    return dice.stall;
+    return std::chrono::duration<double>(orders.stall_seconds.load());
 }
 
 } // namespace faults
 
-/// From now on `fault` strikes with this chance at each opportunity, `count` times in all.
-extern "C" [[gnu::used]] inline void inject_fault(int fault, long count, double chance,
-                                                  double stall_seconds) {
-    const std::lock_guard lock(faults::dice.mutex);
-    faults::dice.left.at(fault) = count;
-    faults::dice.chance.at(fault) = chance;
-    faults::dice.stall = std::chrono::duration<double>(stall_seconds);
-}
-
-extern "C" [[gnu::used]] inline long faults_left(int fault) {
-    const std::lock_guard lock(faults::dice.mutex);
-    return faults::dice.left.at(fault);
+extern "C" [[gnu::used]] inline faults::Orders* fault_orders() {
+    return &faults::orders;
 }

@@ -1,11 +1,15 @@
 import functools
+import importlib
 import os
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import pulsecomp
+from pulsecomp import _arrays
 
 settings.register_profile(
     "quick",
@@ -47,6 +51,17 @@ def real_gpu(gpu):
     if "cuda_emulator" in os.environ.get("LD_PRELOAD", ""):
         skip_without_gpu("the GPU is emulated")
     return gpu
+
+
+@pytest.fixture
+def emulated_cupy(monkeypatch):
+    """A stand-in for CuPy on the emulated card; skips the test without the emulator."""
+    if "cuda_emulator" not in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("the emulator is not preloaded")
+    stand_in = importlib.import_module("cupy_stand_in")
+    monkeypatch.setitem(sys.modules, "cupy", stand_in)
+    monkeypatch.setattr(_arrays, "_libraries", {np.ndarray: _arrays.NumPyArrays()})
+    return stand_in
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"])

@@ -40,12 +40,24 @@ class ndarray:
     def __dlpack_device__(self):
         return MANAGED, 0
 
+    def __getitem__(self, index):
+        return self._holding(self.memory[index])
+
     def view(self):
-        return ndarray(self.shape, self.dtype, self.memory, self)
+        return self._holding(self.memory)
+
+    def reshape(self, *shape):
+        return self._holding(self.memory.reshape(*shape))
+
+    def astype(self, dtype, order):
+        return array(self.get().astype(dtype, order))
 
     def get(self):
         current.synchronize()
         return self.memory.copy()
+
+    def _holding(self, memory):
+        return ndarray(memory.shape, memory.dtype, memory, self)
 
 
 def array(x):
@@ -56,7 +68,10 @@ def from_dlpack(x):
     return ndarray(x.memory.shape, x.memory.dtype, x.memory, x)
 
 
-asarray = from_dlpack
+def asarray(x):
+    return array(x) if isinstance(x, np.ndarray) else from_dlpack(x)
+
+
 current = Stream()
 cuda = SimpleNamespace(
     runtime=SimpleNamespace(getDevice=lambda: 0), get_current_stream=lambda: current

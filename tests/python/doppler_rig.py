@@ -1,7 +1,7 @@
 """Runs a pulse_doppler block between test blocks."""
 
 import pmt
-from flowgraphs import Chain, Sink, Source
+from flowgraphs import Chain, Sink, sources_for
 from gnuradio import blocks, gr
 
 
@@ -10,8 +10,7 @@ class Radar(Chain):
 
     def __init__(self, block, *channels, maps=0, **source_options):
         self.block, self.top = block, gr.top_block()
-        pulse_bytes = block.input_signature().sizeof_stream_item(0)
-        self.sources = [Source(data, pulse_bytes, **source_options) for data in channels]
+        self.sources = sources_for(block, channels, **source_options)
         self.sinks = [Sink(block.output_signature().sizeof_stream_item(0)) for _ in range(maps)]
         self.status, self.store = blocks.message_debug(), blocks.message_debug()
         for port in range(len(channels)):

@@ -1,4 +1,8 @@
-"""What test_faults.py runs, each in a process of its own: a crash spoils the GPU for good."""
+"""Faults that concern one kernel, the driver or the runtime's own workings.
+
+What every operation promises is in fault_guarantees.py. test_faults.py runs each scenario in a
+process of its own, because a crash spoils the GPU for good.
+"""
 
 import ctypes
 import gc
@@ -10,33 +14,11 @@ import warnings
 
 import numpy as np
 import pytest
-from flowgraphs import Chain, tag, tags_of, wait_for
+from fault_rig import inject, left, rig
+from flowgraphs import Chain, tag, tags_of
 from gnuradio import gr
 from gnuradio.pulsecomp import Compressor, DeviceError, Filter, matched_filter, pulse_compressor
 from oracle import BOUND, assert_exact, compressed, correlate, error, noise
-
-FAULTS = [
-    "upload_error",
-    "launch_error",
-    "query_error",
-    "download_error",
-    "out_of_memory",
-    "skipped_kernel",
-    "stalled_kernel",
-    "stalled_download",
-    "crashed_kernel",
-    "wrong_result",
-]
-rig = ctypes.CDLL(None)
-
-
-def inject(fault, count=1, chance=1.0, stall=0.0):
-    arguments = ctypes.c_long(count), ctypes.c_double(chance), ctypes.c_double(stall)
-    rig.inject_fault(FAULTS.index(fault), *arguments)
-
-
-def left(fault):
-    return rig.faults_left(FAULTS.index(fault))
 
 
 def storm(faults, count, length=9, chunk=96, deadline=30.0, **options):
@@ -76,28 +58,6 @@ def storm(faults, count, length=9, chunk=96, deadline=30.0, **options):
     assert len(tags_of(chain.sink, "gpu_recovered")) >= count / 10
 
 
-def one_fault(fault, stage, **options):
-    """It is told in every way, and the block returns to the GPU."""
-    reference, x = noise(100, 1), noise((40, 1000))
-    block = pulse_compressor(reference, 1000, device="cuda", deadline=10, **options)
-
-    def strike(sent):
-        wait_for(lambda: chain.sink.items == sent)
-        if sent == 10:
-            inject(fault)
-        time.sleep(0.02)
-
-    chain = Chain(block, x, chunks=(10,), between=strike)
-    assert_exact(chain.run().sink.data(), compressed(x, reference).ravel())
-    told, recovered = chain.messages()
-    assert (told["event"], recovered["event"]) == ("fault", "recovered")
-    assert stage in told["stage"] and told["error"] and told["cause"] and not told["sticky"]
-    assert tags_of(chain.sink, "gpu_fault") == [(10, told)]
-    assert tags_of(chain.sink, "gpu_recovered") == [(20, recovered)]
-    stats = block.stats()
-    assert (stats["faults"], stats["device"], stats["last_fault"]) == (1, "cuda:0", told["message"])
-
-
 def two_blocks(fault, samples, **options):
     """A kernel crashes, or overruns its deadline by a second, with two blocks running."""
     references, x, top = noise((2, 300), 1), noise(samples), gr.top_block()
@@ -133,29 +93,6 @@ def two_blocks(fault, samples, **options):
     else:
         assert any("deadline" in each["last_fault"] for each in stats)
         assert [each["device"] for each in stats] == ["cuda:0"] * 2
-
-
-def stop_on_fault():
-    block, x = matched_filter([1, 2], device="cuda", on_fault="stop"), noise(3000)
-
-    def strike(sent):
-        wait_for(lambda: chain.sink.items >= sent - 1 or block.stats()["error"])
-        if sent == 1000:
-            inject("skipped_kernel")
-
-    chain = Chain(block, x, chunks=(1000,), between=strike)
-    assert_exact(chain.run().sink.data(), compressed(x, [1, 2])[:999])
-    assert "did not run" in block.stats()["error"]
-    assert [message["event"] for message in chain.messages()] == ["stopped"]
-
-
-def teardown_in_a_stall():
-    block, x = matched_filter([1, 2], device="cuda", deadline=0.1), noise(3000)
-    inject("stalled_kernel", stall=3600)
-    assert_exact(Chain(block, x).run().sink.data(), compressed(x, [1, 2]))
-    assert block.stats()["faults"] == 1
-    del block
-    gc.collect()
 
 
 def stalled_copy():
@@ -221,15 +158,6 @@ def fault_in_a_change():
     assert block.stats()["device"] == "cuda:0"
 
 
-def new_shape_after_a_crash():
-    compressor = Compressor([1], device="cuda")
-    compressor(noise(100))
-    inject("crashed_kernel")
-    for samples in (100, 101):
-        with pytest.warns(RuntimeWarning, match="illegal"):
-            assert_exact(compressor(noise(samples)), noise(samples))
-
-
 def sticky_error(code):
     compressor = Compressor([1], device="cuda")
     compressor(noise(100))
@@ -263,7 +191,7 @@ def stall_hoards_little():
     assert rig.emulator_resources() < 500
 
 
-def array_raises():
+def refused_kernel_is_named():
     compressor = Compressor([1], device="cuda", on_fault="stop")
     compressor(noise(100))
     inject("launch_error")
@@ -272,7 +200,8 @@ def array_raises():
     assert_exact(compressor(noise(100)), noise(100))
 
 
-def failed_self_test():
+def one_wrong_value():
+    """The compression kernels' self-test looks at every value of its result."""
     inject("wrong_result")
     with pytest.raises(DeviceError, match="self-test.*wrong results"):
         matched_filter([1, 2], device="cuda")
@@ -333,18 +262,6 @@ def card_too_small():
 def silent_driver():
     stats = matched_filter([1]).stats()
     assert stats["device"] == "cpu" and "did not answer" in stats["note"]
-
-
-def nothing_leaks():
-    for options in ({}, {"max_latency": 0}, {"resident": True}, {"method": "cufft"}):
-        block = matched_filter([1, 2], device="cuda", **options)
-        block.set_reference(np.ones(20))
-        inject("launch_error")
-        Chain(block, noise(1000)).run().top.disconnect_all()
-        assert rig.emulator_resources() > 0
-        del block
-        gc.collect()
-        assert rig.emulator_resources() == 0
 
 
 if __name__ == "__main__":

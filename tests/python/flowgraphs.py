@@ -67,13 +67,17 @@ class Sink(gr.sync_block):
         return self.marks
 
 
+def sources_for(block, inputs, **options):
+    size_of = block.input_signature().sizeof_stream_item
+    return [Source(data, size_of(port), **options) for port, data in enumerate(inputs)]
+
+
 class Chain:
     """A source for each input of `block`, and a sink for each output and for its status port."""
 
     def __init__(self, block, *channels, top=None, **source_options):
         self.block, self.top = block, top or gr.top_block()
-        size = block.input_signature().sizeof_stream_item(0)
-        self.sources = [Source(data, size, **source_options) for data in channels]
+        self.sources = sources_for(block, channels, **source_options)
         outputs = block.output_signature()
         self.sinks = [Sink(outputs.sizeof_stream_item(0)) for _ in range(outputs.min_streams())]
         self.sink, self.status = self.sinks[0], blocks.message_debug()

@@ -51,8 +51,8 @@ def test_a_calibrated_loopback_peaks_at_one_at_its_path_delay(backend, tmp_path)
         np.testing.assert_allclose(y[..., 5], 1, atol=0.005)
 
 
-def test_a_cycle_is_followed():
-    pair = pc.golay(64)
+@pytest.mark.parametrize("pair", [pc.golay(64), pc.phase_cycle(pc.p4(64), [1, -2])])
+def test_a_cycle_is_followed(pair):
     x = np.pad(pc.transmitted(pair), [(0, 0), (30, 20)])
     [(delay, gain)] = pc.calibrate(2j * np.tile(x, (2, 1)), pair).channels
     assert (delay, gain) == pytest.approx((30, 2j), abs=1e-4)

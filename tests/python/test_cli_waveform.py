@@ -50,6 +50,18 @@ def test_waveform_writes_the_pulse_to_transmit(run, line, pulse):
     np.testing.assert_array_equal(np.fromfile("pulse.sigmf-data", np.complex64), pulse.ravel())
 
 
+def test_a_long_phase_cycle_is_stored_as_one_pulse_and_its_phases(run):
+    degrees = np.arange(1100) ** 2 % 360
+    phases = ",".join(map(str, degrees))
+    line = (
+        f"waveform p4 --length 1000 --phases {phases} --sample-rate 10M -o pulse.sigmf-meta --json"
+    )
+    assert json.loads(run(line).stdout)["cycle"] == 1100
+    assert np.fromfile("pulse.sigmf-data", np.complex64).size == 1000
+    right = np.outer(np.exp(1j * np.radians(degrees)), pc.p4(1000))
+    np.testing.assert_allclose(pc.read_reference("pulse.sigmf-meta").taps, right, atol=3e-7)
+
+
 @pytest.mark.parametrize(
     ("line", "sidelobe", "loss"),
     [

@@ -1,28 +1,20 @@
 """Arrays on the emulated card, where work runs only once someone waits for it."""
 
 import contextlib
-import importlib
-import os
-import sys
 
 import numpy as np
 import pytest
 from oracle import BOUND, compressed, error, noise
 
 import pulsecomp
-from pulsecomp import Compressor, _arrays, compress
+from pulsecomp import Compressor, compress
 
 REFERENCE, X = noise(20, 1), noise((16, 300))
 
 
 @pytest.fixture
-def cupy(monkeypatch):
-    if "cuda_emulator" not in os.environ.get("LD_PRELOAD", ""):
-        pytest.skip("the emulator is not preloaded")
-    stand_in = importlib.import_module("cupy_stand_in")
-    monkeypatch.setitem(sys.modules, "cupy", stand_in)
-    monkeypatch.setattr(_arrays, "_libraries", {np.ndarray: _arrays.NumPyArrays()})
-    return stand_in
+def cupy(emulated_cupy):
+    return emulated_cupy
 
 
 class Foreign:

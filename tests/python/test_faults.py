@@ -1,4 +1,7 @@
-"""Failover, on the emulated GPU and, where the fault can be had there, on a real one."""
+"""Failover, on the emulated GPU and, where the fault can be had there, on a real one.
+
+The guarantees come first, and each plays for every subject. The scenarios follow.
+"""
 
 import json
 import sys
@@ -7,13 +10,16 @@ from pathlib import Path
 import pytest
 from preloads import run_with
 
+pytest.importorskip("gnuradio.gr")
+
 SCENARIOS = Path(__file__).with_name("fault_scenarios.py")
+GUARANTEES = Path(__file__).with_name("fault_guarantees.py")
 LOGGING = {"GR_CONF_LOG_LOG_FILE": "stderr", "GR_CONF_LOG_LOG_LEVEL": "info"}
 PATHS = [{}, {"max_latency": 0}, {"resident": True}]
 
 
-def play(library, scenario, environment=None, **arguments):
-    command = sys.executable, SCENARIOS, scenario, json.dumps(arguments)
+def play(library, scenario, environment=None, script=SCENARIOS, **arguments):
+    command = sys.executable, script, scenario, json.dumps(arguments)
     result = run_with(library, *command, **LOGGING, **environment or {})
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout + result.stderr
@@ -29,6 +35,38 @@ def rig(request):
         return "cuda_emulator"
     request.getfixturevalue("real_gpu")
     return "gpu_saboteur"
+
+
+@pytest.mark.parametrize(
+    "faults", [["launch_error", "skipped_kernel"], ["stalled_kernel"]], ids=["launch", "stall"]
+)
+def test_every_subject_redoes_a_kernel(rig, faults):
+    play(rig, "redone", script=GUARANTEES, faults=faults)
+
+
+def test_every_subject_redoes_a_copy():
+    emulate("redone", script=GUARANTEES, faults=["upload_error", "download_error"])
+
+
+@pytest.mark.parametrize("guarantee", ["storm", "crash", "stop"])
+def test_every_subject(rig, guarantee):
+    play(rig, guarantee, script=GUARANTEES)
+
+
+@pytest.mark.parametrize(
+    "guarantee",
+    [
+        "crash_with_no_failover",
+        "wrong_self_test",
+        "refused_allocation",
+        "small_card",
+        "teardown_in_a_stall",
+        "nothing_leaks",
+        "starved",
+    ],
+)
+def test_every_subject_on_the_emulator(guarantee):
+    emulate(guarantee, script=GUARANTEES)
 
 
 @pytest.mark.parametrize(
@@ -58,17 +96,6 @@ def test_mixed_faults(rig, options):
     play(rig, "storm", faults=faults, count=30, deadline=0.005, **options)
 
 
-@pytest.mark.parametrize("path", PATHS[:2])
-@pytest.mark.parametrize("fault", ["launch_error", "skipped_kernel"])
-def test_a_fault_is_reported_and_the_gpu_returns(rig, fault, path):
-    assert "GPU fault 1" in play(rig, "one_fault", fault=fault, stage="kernel", **path)
-
-
-@pytest.mark.parametrize("stage", ["upload", "download"])
-def test_a_failed_copy_names_its_stage(stage):
-    emulate("one_fault", fault=f"{stage}_error", stage=stage)
-
-
 @pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("fault", ["crashed_kernel", "stalled_kernel"])
 def test_two_blocks_survive(rig, fault, path):
@@ -89,9 +116,8 @@ def test_arrays_survive(rig, length, shape, options):
     play(rig, "arrays", length=length, shape=shape, **options)
 
 
-@pytest.mark.parametrize("scenario", ["stop_on_fault", "array_raises"])
-def test_on_fault_stop(rig, scenario):
-    play(rig, scenario)
+def test_a_refused_kernel_is_named(rig):
+    play(rig, "refused_kernel_is_named")
 
 
 def test_debug_setting_names_the_guilty_kernel(rig):
@@ -101,16 +127,13 @@ def test_debug_setting_names_the_guilty_kernel(rig):
 @pytest.mark.parametrize(
     "scenario",
     [
-        "teardown_in_a_stall",
         "stalled_copy",
         "long_stall_with_rings_that_cannot_be_locked",
-        "failed_self_test",
+        "one_wrong_value",
         "paused_host",
         "fault_in_a_change",
-        "new_shape_after_a_crash",
         "beside_a_capture",
         "stall_hoards_little",
-        "nothing_leaks",
     ],
 )
 def test_scenario(scenario):

@@ -54,7 +54,7 @@ def assert_ports_are_the_blocks(block):
         (block.sinks, made.input_signature(), made.message_ports_in()),
         (block.sources, made.output_signature(), made.message_ports_out()),
     ):
-        sizes = [port.item_size for port in ports if port.domain == "stream"]
+        sizes = [port.item_size for port in ports if port.domain == "stream" and not port.hidden]
         assert sizes == [signature.sizeof_stream_item(n) for n in range(signature.max_streams())]
         assert all(port.key in str(messages) for port in ports if port.domain == "message")
 
@@ -81,6 +81,29 @@ def test_every_choice_makes_the_block_that_is_drawn(platform, key):
 )
 def test_banks_and_channels_shape_the_ports(platform, key, values):
     assert_ports_are_the_blocks(place(platform, key, **values))
+
+
+@pytest.mark.parametrize("key", [BLOCKS[1], "pulsecomp_pulse_doppler"])
+@pytest.mark.parametrize(
+    ("values", "sizes"),
+    [
+        ({"reference": "pulsecomp.Live(samp_rate*2e-5)"}, [8000, 160]),
+        ({"reference": "pulsecomp.Live(20)", "channels": "2", "type": "ci16"}, [4000, 4000, 80]),
+        ({"reference": "pulsecomp.Live(20, 'ci8')"}, [8000, 40]),
+        ({"reference": "pulsecomp.phase_cycle(pulsecomp.barker(13, 99), range(10**6))"}, [8000]),
+    ],
+)
+def test_only_a_live_reference_shows_one_more_input(platform, key, values, sizes):
+    block = place(platform, key, device='"cpu"', **values)
+    assert_ports_are_the_blocks(block)
+    assert [port.item_size for port in block.active_sinks if port.domain == "stream"] == sizes
+
+
+@pytest.mark.parametrize(("loopback", "ports"), [("0", 2), ("samp_rate*2e-5", 3)])
+def test_a_loopback_adds_ports_to_the_framer(platform, loopback, ports):
+    block = place(platform, "pulsecomp_pulse_framer", channels="2", loopback=loopback)
+    assert_ports_are_the_blocks(block)
+    assert len(block.active_sinks) == len(block.active_sources) == ports
 
 
 def test_gate_presum_and_calibration_reach_the_block(platform, tmp_path):
@@ -120,6 +143,8 @@ def test_sc16_connects_straight_to_a_usrp(platform):
         *((key, "device", '"gpu"') for key in BLOCKS),
         *((key, "channels", "0") for key in BLOCKS),
         (BLOCKS[0], "reference", "pulsecomp.golay(8)"),
+        (BLOCKS[0], "reference", "pulsecomp.Live(8)"),
+        ("pulsecomp_pdu_compressor", "reference", "pulsecomp.Live(8)"),
         (BLOCKS[1], "samples_per_pulse", "0"),
         (BLOCKS[1], "gate", "(10, 1001)"),
         (BLOCKS[1], "presum", "0"),

@@ -9,7 +9,7 @@ LIB = ROOT / "lib"
 # From the bottom up. A folder may include its own headers and those of the folders before it.
 LAYERS = [
     *("core", "device", "waveform", "runtime", "framing", "simulate"),
-    *("ops/compress", "ops/doppler", "ops/cfar", "ops/detect"),
+    *("ops/ports.h", "ops/compress", "ops/doppler", "ops/cfar", "ops/detect"),
     *("io", "diagnose", "jobs", "blocks"),
 ]
 

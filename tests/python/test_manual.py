@@ -87,6 +87,11 @@ def make_inputs(folder):
     tuned = [{"sample_start": 0, "frequency": 3e9}]
     for name, samples, pulses in [("echoes", 2016, 8), ("loop", 1000, 1), ("radar", 4000, 64)]:
         write_sigmf(folder / name, echoes(sweep, samples, pulses), captures=tuned, sample_rate=20e6)
+    received = echoes(sweep, 2016, 64)
+    sent = np.broadcast_to(np.pad(sweep, (0, 2016 - len(sweep))), received.shape)
+    write_sigmf(
+        folder / "coupled", np.stack([received, sent], -1), num_channels=2, sample_rate=20e6
+    )
     np.savetxt(folder / "pulse.csv", pulsecomp.barker(13).real)
     np.random.default_rng(0).integers(0, 256, 20_000, np.uint8).tofile(folder / "rtl_sdr.cu8")
     (folder / ".uhd").mkdir()

@@ -22,11 +22,13 @@ def correlated(pulses, taps=CHIRP):
     return np.ravel([np.correlate(row, taps, "valid") for row in padded]) / np.vdot(taps, CHIRP)
 
 
-def exchange(block, messages, replies):
+def exchange(block, messages, replies, status=None):
     """Posts (port, message) pairs, and returns each reply's metadata and samples."""
     store = blocks.message_debug()
     graph = gr.top_block()
     graph.msg_connect(block, "out", store, "store")
+    if status:
+        graph.msg_connect(block, "status", status, "store")
     graph.start()
     try:
         for port, message in messages:
@@ -112,6 +114,8 @@ def test_malformed_messages_are_ignored():
         ("reference", pmt.PMT_NIL),
         ("reference", pdu(np.zeros(5, np.complex64))),
     ]
-    [(_, samples)] = exchange(block, [*bad, ("in", pmt.to_pmt(PULSES[0]))], 1)
+    status = blocks.message_debug()
+    [(_, samples)] = exchange(block, [*bad, ("in", pmt.to_pmt(PULSES[0]))], 1, status)
+    assert pmt.to_python(status.get_message(0))["event"] == "ignored"
     np.testing.assert_allclose(samples, correlated(PULSES[:1]), atol=2e-6)
     assert block.stats()["refused"] == len(bad)

@@ -96,6 +96,14 @@ def test_the_framer_agrees_on_every_pulse_of_a_cycle():
     np.testing.assert_array_equal(out.data, cycle[np.array(out.indices) % 3])
 
 
+def test_a_phase_cycle_sends_each_pulse_with_its_phase():
+    phases = np.random.default_rng(0).uniform(-3, 3, 10**6)
+    reference = pulsecomp.mismatched_filter(pulsecomp.phase_cycle(CHIRP, phases))
+    sent = capture(pulsecomp.pulse_source(reference, RATE, 1e-3, "burst", pulses=9, start_time=2e3))
+    right = np.outer(np.exp(1j * phases[np.array(sent.indices) % 10**6]), CHIRP)
+    np.testing.assert_allclose(sent.data, right.ravel(), atol=1e-6)
+
+
 def test_a_designed_filter_sends_its_waveform_and_a_refused_one_changes_nothing():
     source = pulsecomp.pulse_source([1], RATE, 1e-4, "burst", pulses=1)
     source.set_reference(pulsecomp.Filter(np.ones(200), lead=20, waveform=CHIRP))

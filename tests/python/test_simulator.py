@@ -57,6 +57,16 @@ def test_a_fast_targets_echo_is_squeezed_or_stretched(velocity):
     np.testing.assert_allclose(out.data, expected, atol=1e-3)
 
 
+def test_every_path_carries_each_pulses_phase():
+    phases = np.random.default_rng(0).uniform(-3, 3, 10**6)
+    scene = {"leakage": 1, "clutter": 0.01, "pulses": 5, "seed": 3}
+    dithered = simulate((50e3, 900), reference=pulsecomp.phase_cycle(CHIRP, phases), **scene)
+    rows = pulsecomp.cycle(np.outer(np.exp(1j * phases[:5]), CHIRP))
+    np.testing.assert_allclose(
+        dithered.data, simulate((50e3, 900), reference=rows, **scene).data, atol=1e-5
+    )
+
+
 def test_a_target_ends_at_range_zero():
     out = simulate({"range": 25, "velocity": 10e3}, pulses=5)
     assert list(abs(out.data.reshape(5, 1000)[:, 40:60]).max(axis=1) > 0) == [1, 1, 1, 0, 0]

@@ -152,6 +152,19 @@ def test_a_phase_cycle_is_undone(backend):
     assert_exact(pc.compress(x, pc.phase_cycle(code, phases), **backend)[:, 9], np.ones(6))
 
 
+def test_a_phase_cycle_is_designed_and_rated_as_its_rows_would_be():
+    code, phases = pc.barker(13), np.array([0, 1, -2.5, 3, 0.5])
+    compact = pc.mismatched_filter(pc.phase_cycle(code, phases))
+    rows = pc.mismatched_filter(pc.cycle(np.outer(np.exp(1j * phases), code)))
+    assert (compact.cycle, compact.lead) == (5, rows.lead)
+    np.testing.assert_allclose(compact.taps, rows.taps, atol=1e-5)
+    np.testing.assert_allclose(compact.waveform, rows.waveform, atol=1e-6)
+    assert pc.measure(compact) == pytest.approx(pc.measure(rows), abs=0.01)
+    shifts = [0, 70, -330, 1000, 2500]
+    ours, right = (pc.ambiguity(each, shifts, 1e6, pri=1e-3)[1] for each in (compact, rows))
+    np.testing.assert_allclose(ours, right, atol=1e-5)
+
+
 @given(st.integers(2, 24), st.integers(0, 40), st.sampled_from([1e-3, 0.1]), st.integers(1, 3))
 def test_mismatched_filter_is_the_least_squares_solution(chips, more, regularization, per_chip):
     phases = np.repeat(np.random.default_rng(more).random(chips), per_chip)

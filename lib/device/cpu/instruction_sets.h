@@ -7,8 +7,8 @@ namespace pulsecomp::backend::cpu {
 struct Baseline {
     static constexpr int lanes = 4;
     template <auto kernel, class... Arguments>
-    [[gnu::flatten]] static void run(Arguments... arguments) {
-        kernel(arguments...);
+    [[gnu::flatten]] static auto run(Arguments... arguments) {
+        return kernel(arguments...);
     }
 };
 
@@ -17,8 +17,8 @@ struct Avx {
     static bool usable() { return __builtin_cpu_supports("avx"); }
     static constexpr int lanes = 8;
     template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
+    [[gnu::flatten, gnu::target("avx")]] static auto run(Arguments... arguments) {
+        return kernel(arguments...);
     }
 };
 
@@ -26,8 +26,8 @@ struct Avx2 {
     static bool usable() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
     static constexpr int lanes = 8;
     template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx2,fma")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
+    [[gnu::flatten, gnu::target("avx2,fma")]] static auto run(Arguments... arguments) {
+        return kernel(arguments...);
     }
 };
 
@@ -35,8 +35,8 @@ struct Avx512 {
     static bool usable() { return __builtin_cpu_supports("avx512dq"); }
     static constexpr int lanes = 16;
     template <auto kernel, class... Arguments>
-    [[gnu::flatten, gnu::target("avx512f,avx512dq,fma")]] static void run(Arguments... arguments) {
-        kernel(arguments...);
+    [[gnu::flatten, gnu::target("avx512f,avx512dq,fma")]] static auto run(Arguments... arguments) {
+        return kernel(arguments...);
     }
 };
 #endif

@@ -17,31 +17,6 @@ const VectorKernels& widest_for(std::size_t size) {
     });
 }
 
-/// Roughly, in nanoseconds, for a whole convolution. It slows as it outgrows each cache.
-double convolution_time(std::size_t size) {
-    const double bits = std::countr_zero(size);
-    const double per_point =
-        0.06 * bits + 0.06 * std::max(0.0, bits - 11) + 0.15 * std::max(0.0, bits - 15);
-    const double narrowing = std::pow(16.0 / static_cast<double>(widest_for(size).lanes), 0.8);
-    return static_cast<double>(size) * per_point * narrowing + 80;
-}
-
-double batch_time(const Plan& plan, std::size_t size) {
-    const double each = convolution_time(size);
-    const std::size_t hop = size - plan.taps.length + 1;
-    if (plan.stream) {
-        return each * static_cast<double>(plan.bins) /
-               static_cast<double>(std::min(hop, plan.bins));
-    }
-    const std::size_t segments = plan.channels * plan.rows * ceil_div(plan.bins, hop);
-    // Other threads take tens of microseconds to join in.
-    const std::size_t shared = std::max(segments, plan.threads / plan.slots);
-    return std::min(each * static_cast<double>(segments),
-                    each * static_cast<double>(shared * plan.slots) /
-                            static_cast<double>(std::max(plan.threads, plan.slots)) +
-                        20e3);
-}
-
 /// The logarithm of the radix for a pass over `cells`.
 int radix_bits_for(std::size_t cells) {
     return std::countr_zero(cells) % 3 == 0 ? 3 : 2;
@@ -56,13 +31,12 @@ void set_point(Sample* cells, std::size_t lanes, std::size_t index, std::complex
 
 } // namespace
 
-std::size_t Transform::choose(const Plan& plan) {
-    std::size_t best = std::max<std::size_t>(16, std::bit_ceil(plan.taps.length));
-    const std::size_t most = std::min(plan.span(), 16 * plan.taps.length + 1024);
-    for (std::size_t size = 2 * best; size / 2 < most; size *= 2) {
-        best = batch_time(plan, size) < batch_time(plan, best) ? size : best;
-    }
-    return best;
+double Transform::convolution_time(std::size_t size) {
+    const double bits = std::countr_zero(size);
+    const double per_point =
+        0.06 * bits + 0.06 * std::max(0.0, bits - 11) + 0.15 * std::max(0.0, bits - 15);
+    const double narrowing = std::pow(16.0 / static_cast<double>(widest_for(size).lanes), 0.8);
+    return static_cast<double>(size) * per_point * narrowing + 80;
 }
 
 Transform::Transform(std::size_t size) : Transform(size, widest_for(size)) {}

@@ -10,8 +10,8 @@ namespace pulsecomp::backend::cpu {
 /// back while it is in the cache. Any number of threads may run it.
 class Transform {
 public:
-    /// The size that should finish a full batch of `plan` soonest.
-    static std::size_t choose(const Plan& plan);
+    /// Roughly, in nanoseconds, for a whole convolution. It slows as it outgrows each cache.
+    static double convolution_time(std::size_t size);
 
     /// With the widest kernels that suit `size`, which is at least 16.
     explicit Transform(std::size_t size);
@@ -34,6 +34,17 @@ public:
     }
     void store_magnitudes(const Sample* points, float* magnitudes, std::size_t count) const {
         kernels_.store_magnitudes(points, magnitudes, count);
+    }
+    /// Multiplies the first `count` points by `weights`, unless that is null. Returns the sum of
+    /// their powers, each times its weight and, if `weigh_twice`, times that again.
+    double weigh(Sample* points, const float* weights, std::size_t count, bool weigh_twice) const {
+        return kernels_.weigh(points, weights, count, weigh_twice);
+    }
+    void scale(Sample* points, Sample factor) const { kernels_.scale(points, size_, factor); }
+    /// Makes a spectrum into the filter `conj(spectrum) * factor * fixed`, which correlates with
+    /// it.
+    void to_filter(Sample* spectrum, float factor, const Sample* fixed) const {
+        kernels_.to_filter(spectrum, size_, factor, fixed);
     }
     void forward(Sample* points, Upcoming& upcoming) const {
         descend({points, nullptr, nullptr, upcoming}, 0, 0);

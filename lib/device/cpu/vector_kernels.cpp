@@ -18,8 +18,7 @@ template <int Count, class Visit>
 void unrolled(Visit visit) {
     [&]<int... N>(std::integer_sequence<int, N...>) {
         (visit(N), ...);
-    }
-    (std::make_integer_sequence<int, Count>());
+    }(std::make_integer_sequence<int, Count>());
 }
 
 template <int Lines>
@@ -58,7 +57,7 @@ struct Vectors {
     /// Lane n of `x` is lane `pick(n, 0)` of `a` and `b` end to end, and of `y` `pick(n, 1)`.
     template <auto pick>
     static Cell shuffle(const Floats& a, const Floats& b) {
-        return [&]<int... N>(std::integer_sequence<int, N...>)->Cell {
+        return [&]<int... N>(std::integer_sequence<int, N...>) -> Cell {
 #ifdef __clang__
             return {__builtin_shufflevector(a, b, pick(N, 0)...),
                     __builtin_shufflevector(a, b, pick(N, 1)...)};
@@ -67,24 +66,17 @@ struct Vectors {
             return {__builtin_shuffle(a, b, Indices{pick(N, 0)...}),
                     __builtin_shuffle(a, b, Indices{pick(N, 1)...})};
 #endif
-        }
-        (std::make_integer_sequence<int, Lanes>());
+        }(std::make_integer_sequence<int, Lanes>());
     }
-    static constexpr int unzip(int n, int half) {
-        return 2 * n + half;
-    }
-    static constexpr int zip(int n, int half) {
-        return (half * Lanes + n) / 2 + n % 2 * Lanes;
-    }
+    static constexpr int unzip(int n, int half) { return 2 * n + half; }
+    static constexpr int zip(int n, int half) { return (half * Lanes + n) / 2 + n % 2 * Lanes; }
     // These two are single instructions at every width.
-    static constexpr int unzip_fours(int n, int half) {
-        return 4 * unzip(n / 4, half) + n % 4;
-    }
+    static constexpr int unzip_fours(int n, int half) { return 4 * unzip(n / 4, half) + n % 4; }
     static constexpr int zip_in_fours(int n, int half) {
         return n / 4 * 4 + half * 2 + n % 4 / 2 + n % 2 * Lanes;
     }
 
-    static void transpose(Cell (&square)[Lanes], Floats Cell::*part) {
+    static void transpose(Cell (&square)[Lanes], Floats Cell::* part) {
         unrolled<Lanes / 4>([&](int four) {
             Cell* rows = square + 4 * four;
             const Cell even = shuffle<zip_in_fours>(rows[0].*part, rows[2].*part);
@@ -158,6 +150,45 @@ struct Vectors {
         take(count);
     }
 
+    static double weigh(Sample* points, const float* weights, std::size_t count, bool twice) {
+        // Single precision is enough for the sum of a short run.
+        constexpr std::size_t run = std::size_t{32} * Lanes;
+        Cell* cell = cells_of(points);
+        double total = 0;
+        for (std::size_t first = 0; first < count; first += run) {
+            Floats sum{};
+            for (std::size_t at = first; at < std::min(count, first + run); at += Lanes, ++cell) {
+                Floats power = cell->x * cell->x + cell->y * cell->y;
+                if (weights != nullptr) {
+                    Floats weight{};
+                    if (count - at >= Lanes) {
+                        std::memcpy(&weight, weights + at, sizeof weight);
+                    } else {
+                        std::memcpy(&weight, weights + at, (count - at) * sizeof(float));
+                    }
+                    power *= twice ? weight * weight : weight;
+                    *cell = {cell->x * weight, cell->y * weight};
+                }
+                sum += power;
+            }
+            unrolled<Lanes>([&](int lane) { total += sum[lane]; });
+        }
+        return total;
+    }
+
+    static void scale(Sample* points, std::size_t size, Sample factor) {
+        for (Cell* cell = cells_of(points); cell != cells_of(points + size); ++cell) {
+            *cell = times(*cell, Scalar{factor.real(), factor.imag()});
+        }
+    }
+
+    static void to_filter(Sample* points, std::size_t size, float factor, const Sample* fixed) {
+        const Cell* by = cells_of(fixed);
+        for (Cell* cell = cells_of(points); cell != cells_of(points + size); ++cell) {
+            *cell = times<true>(*by++, Cell{cell->x * factor, cell->y * factor});
+        }
+    }
+
     template <int Radix, bool Inverse, bool Twiddled>
     static void butterflies(Cell* cells, std::size_t gap, const Sample* twiddles,
                             Upcoming& upcoming) {
@@ -227,6 +258,9 @@ VectorKernels kernels_for() {
             Set::template run<V::load>,
             Set::template run<V::store>,
             Set::template run<V::store_magnitudes>,
+            Set::template run<V::weigh>,
+            Set::template run<V::scale>,
+            Set::template run<V::to_filter>,
             {Set::template run<V::template pass<4, false>>,
              Set::template run<V::template pass<8, false>>},
             {Set::template run<V::template pass<4, true>>,

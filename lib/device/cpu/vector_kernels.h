@@ -31,6 +31,10 @@ struct VectorKernels {
     void (*load)(const Sample* samples, std::size_t count, Sample* cells, std::size_t size);
     void (*store)(const Sample* cells, Sample* samples, std::size_t count);
     void (*store_magnitudes)(const Sample* cells, float* magnitudes, std::size_t count);
+    // These three are described in Transform.
+    double (*weigh)(Sample* cells, const float* weights, std::size_t count, bool weigh_twice);
+    void (*scale)(Sample* cells, std::size_t size, Sample factor);
+    void (*to_filter)(Sample* cells, std::size_t size, float factor, const Sample* fixed);
     /// Of radix 4, and of radix 8.
     std::array<Pass, 2> forward, inverse;
     /// The last forward pass, within each cell. It leaves each square of `lanes` cells transposed.

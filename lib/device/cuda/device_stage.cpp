@@ -1,4 +1,4 @@
-// Compression of arrays that are already on the GPU, on the caller's stream.
+// The stage for arrays that are already on the GPU, which works on the caller's stream.
 
 #include "device/cuda/caller_streams.h"
 #include "device/cuda/step.h"
@@ -10,64 +10,100 @@ namespace {
 
 class StreamStage final : public DeviceStage {
 public:
-    StreamStage(const Plan& plan, const Taps& taps, const Card& card)
-        : plan_(plan), device_(card.index), computation_(make_compression(plan, card)) {
-        computation_->retune(taps)(streams_.own().get());
+    StreamStage(const Operation& operation, const Card& card)
+        : device_(card.index), waits_(operation.has(Port::Role::report)), chain_(operation, card) {
+        chain_.retune(operation.coefficients())(streams_.own().get());
     }
 
-    StageInfo info() const override { return computation_->info(); }
-
-    void enqueue(const Batch& batch, std::size_t first_turn, void* stream) override {
-        if (reinterpret_cast<std::uintptr_t>(batch.in[0]) % size_of(plan_.input) != 0 ||
-            reinterpret_cast<std::uintptr_t>(batch.out[0]) % size_of(plan_.output) != 0) {
-            throw std::invalid_argument("an array on the GPU must be aligned to its sample size");
+    StageInfo info() const override {
+        StageInfo info = chain_.info();
+        for (const Memory& memory : unwanted_) {
+            info.device_bytes += memory.size();
         }
-        const CardScope scope(device_);
-        const std::size_t pitch =
-            batch.out.size() == 1
-                ? batch.bins
-                : (static_cast<std::byte*>(batch.out[1]) - static_cast<std::byte*>(batch.out[0])) /
-                      size_of(plan_.output);
-        streams_.run(stream, [&](const Queue& queue) {
-            computation_->enqueue({batch.in[0], batch.out[0], 1, batch.pulses, batch.stride,
-                                   batch.samples, batch.start, batch.bins, pitch,
-                                   batch.first_channel, nullptr, first_turn},
-                                  queue);
-        });
+        return info;
     }
 
-    void run_from_host(const Batch& batch, Seconds deadline) override {
+    void run(Batch& batch, void* stream) override {
         const CardScope scope(device_);
-        const Memory in =
-            on_device(batch.in[0], batch.pulses * batch.stride * size_of(plan_.input));
-        const Memory out = on_device(batch.out[0], computation_->piece_bytes(batch, 0));
-        Batch there = batch;
-        there.in = {in.get()};
-        there.out = {out.get()};
-        enqueue(there, 0, streams_.own().get());
+        enqueue(batch, stream);
+        if (waits_) {
+            streams_.finish();
+        }
+    }
+
+    void run_from_host(Batch& batch, Seconds deadline) override {
+        const CardScope scope(device_);
+        const Batch on_host = batch;
+        std::array<Memory, most_port_names> copies;
+        for (const Port& port : chain_.ports()) {
+            if (Rows& rows = batch[port.name]; !rows.parts.empty()) {
+                const std::byte* first = rows.data();
+                const Memory& copy = copies[port.name.index] =
+                    on_device(first, rows.values() * port.value_bytes);
+                for (void*& part : rows.parts) {
+                    part = copy.get() + (static_cast<std::byte*>(part) - first);
+                }
+            }
+        }
+        enqueue(batch, streams_.own().get());
         if (!streams_.own().settle(deadline)) {
             streams_.own().abandon();
             fail(cudaErrorTimeout, "self-test");
         }
-        check(cudaMemcpyAsync(batch.out[0], out.get(), out.size(), cudaMemcpyDeviceToHost,
-                              streams_.own().get()),
-              "self-test");
+        for (const Port& port : chain_.ports()) {
+            batch[port.name].parts = on_host[port.name].parts;
+            if (const Memory& copy = copies[port.name.index]; port.is_output() && copy.size() > 0) {
+                download(batch[port.name].data(), copy.get(), copy.size(), device_,
+                         streams_.own().get());
+            }
+        }
         streams_.finish();
     }
 
 private:
-    Plan plan_;
+    void enqueue(Batch& batch, void* stream) {
+        for (const Port& port : chain_.ports()) {
+            Rows& rows = batch[port.name];
+            if (!rows.parts.empty()) {
+                if (reinterpret_cast<std::uintptr_t>(rows.data()) % port.value_bytes != 0) {
+                    throw std::invalid_argument(
+                        std::string("an array on the GPU must be aligned to its sample size, and "
+                                    "that of the ") +
+                        port.name.text + " is not");
+                }
+            } else if (port.role == Port::Role::optional_output) {
+                Memory& memory = unwanted_[port.name.index];
+                if (memory.size() == 0) {
+                    memory = Memory(port.bytes());
+                }
+                rows.own = memory.get();
+            }
+        }
+        streams_.run(stream, [&](const Queue& queue) { chain_.enqueue(0, batch, batch, queue); });
+    }
+
     int device_;
-    std::unique_ptr<Computation> computation_;
+    bool waits_;
+    Chain chain_;
+    /// For optional outputs, from the first call that leaves them out.
+    std::array<Memory, most_port_names> unwanted_;
     CallerStreams streams_{device_};
 };
 
 } // namespace
 
-std::unique_ptr<DeviceStage> make_device_stage(const Plan& plan, const Taps& taps, int device) {
+std::unique_ptr<DeviceStage> make_device_stage(const Operation& operation, int device) {
     const Card card = usable_card(device);
     const CardScope scope(device);
-    return std::make_unique<StreamStage>(plan, taps, card);
+    return std::make_unique<StreamStage>(operation, card);
+}
+
+void download(void* to, const void* from, std::size_t bytes, int device, void* stream) {
+    const CardScope scope(device);
+    const auto after = static_cast<cudaStream_t>(stream);
+    refuse_capture(after);
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, after), "download");
+    check(cudaStreamSynchronize(after), "download");
 }
 
 } // namespace pulsecomp::backend::cuda

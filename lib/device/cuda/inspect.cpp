@@ -75,7 +75,7 @@ Diagnosis inspect() {
         diagnosis.fault = error.fault();
     }
     diagnosis.driver = version_text(driver_version());
-    for (int index = 0; CardReport & report : diagnosis.cards) {
+    for (int index = 0; CardReport& report : diagnosis.cards) {
         report.index = index++;
         try {
             examine(report);

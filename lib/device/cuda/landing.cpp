@@ -34,19 +34,19 @@ void Landing::reset() {
     bytes_ = 0;
 }
 
-void Landing::expect(unsigned order, const Batch& batch, std::size_t piece_bytes) {
+void Landing::expect(unsigned order, const Rows& output, std::size_t value_bytes) {
     if (bytes_ > 0) {
         mark_unwritten(first_, bytes_);
     }
-    batch_ = &batch;
-    piece_bytes_ = piece_bytes;
+    output_ = &output;
+    piece_bytes_ = output.count * output.length * value_bytes;
     first_ = memory() + order % 2 * odd_offset_;
-    bytes_ = piece_bytes * batch.out.size();
+    bytes_ = output.values() * value_bytes;
     seen_ = 0;
     // After an idle gap the caller's output has left the cache. It comes back while the GPU works.
     constexpr std::size_t line = 64;
-    for (const void* piece : batch.out) {
-        for (std::size_t at = 0; bytes_ <= small_output && at < piece_bytes; at += line) {
+    for (const void* piece : output.parts) {
+        for (std::size_t at = 0; bytes_ <= small_output && at < piece_bytes_; at += line) {
             __builtin_prefetch(static_cast<const std::byte*>(piece) + at, 1, 2);
         }
     }
@@ -64,8 +64,8 @@ bool Landing::arrived() {
 
 void Landing::deliver() const {
     std::atomic_thread_fence(std::memory_order_acquire);
-    for (std::size_t piece = 0; piece < batch_->out.size(); ++piece) {
-        std::memcpy(batch_->out[piece], first_ + piece * piece_bytes_, piece_bytes_);
+    for (std::size_t piece = 0; piece < output_->parts.size(); ++piece) {
+        std::memcpy(output_->parts[piece], first_ + piece * piece_bytes_, piece_bytes_);
     }
 }
 

@@ -20,8 +20,8 @@ public:
     /// How much further on an order with an odd number writes.
     std::size_t odd_offset() const { return odd_offset_; }
 
-    /// Call once the order is on its way. It writes `piece_bytes` for each of the batch's outputs.
-    void expect(unsigned order, const Batch& batch, std::size_t piece_bytes);
+    /// Call once the order is on its way. It writes the parts of `output` back to back.
+    void expect(unsigned order, const Rows& output, std::size_t value_bytes);
     /// Whether the output is seen to be complete. If not, only the kernel's flags can tell.
     bool arrived();
     void deliver() const;
@@ -31,7 +31,7 @@ public:
 private:
     std::size_t odd_offset_;
     Memory memory_;
-    const Batch* batch_ = nullptr;
+    const Rows* output_ = nullptr;
     std::size_t piece_bytes_ = 0;
     std::byte* first_ = nullptr;
     std::size_t bytes_ = 0;

@@ -6,7 +6,7 @@
 namespace pulsecomp::backend::cuda {
 
 Proof::Proof()
-    : count_(on_device(std::vector<unsigned>(1))),
+    : count_(zeros_on_device(sizeof(unsigned))),
       host_count_(sizeof(unsigned), Memory::Kind::pinned) {}
 
 Stamp Proof::expect() {
@@ -20,7 +20,7 @@ void Proof::verify(const char* kernel) const {
     }
 }
 
-void Proof::forgive() {
+void Proof::reset() {
     expected_ = *host_count_.get<volatile unsigned>();
 }
 

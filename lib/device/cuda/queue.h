@@ -14,8 +14,9 @@ public:
     Stamp expect();
     /// Call once the launches' stream has finished. Throws DeviceError if one did not run.
     void verify(const char* kernel = "kernel") const;
-    /// Forgets the launches that did not run. Their stream must have drained.
-    void forgive();
+    /// Starts afresh after a fault, forgetting the launches that did not run. Their stream must
+    /// have drained.
+    void reset();
 
 private:
     Memory count_;

@@ -74,6 +74,23 @@ DeviceError out_of_memory(std::size_t bytes, Memory::Kind kind) {
     return DeviceError(fault);
 }
 
+/// Device memory, once `fill(memory, stream)` has finished with it.
+template <class Fill>
+Memory filled(std::size_t bytes, Fill fill) {
+    Memory memory(bytes);
+    if (bytes > 0) {
+        // The default stream would wait for other users of the card.
+        const Stream stream;
+        check(fill(memory.get(), stream.get()), "upload");
+        if (!stream.settle(Seconds(10))) {
+            stream.abandon();
+            fail(cudaErrorTimeout, "upload");
+        }
+        stream.idle("upload");
+    }
+    return memory;
+}
+
 } // namespace
 
 void release(int device, std::function<void()> free) noexcept {
@@ -131,19 +148,15 @@ Memory::Memory(std::size_t bytes, Kind kind) : size_(bytes) {
 }
 
 Memory on_device(const void* values, std::size_t bytes) {
-    Memory memory(bytes);
-    if (bytes > 0) {
-        // The default stream would wait for other users of the card.
-        const Stream stream;
-        check(cudaMemcpyAsync(memory.get(), values, bytes, cudaMemcpyHostToDevice, stream.get()),
-              "upload");
-        if (!stream.settle(Seconds(10))) {
-            stream.abandon();
-            fail(cudaErrorTimeout, "upload");
-        }
-        stream.idle("upload");
-    }
-    return memory;
+    return filled(bytes, [&](void* to, cudaStream_t stream) {
+        return cudaMemcpyAsync(to, values, bytes, cudaMemcpyHostToDevice, stream);
+    });
+}
+
+Memory zeros_on_device(std::size_t bytes) {
+    return filled(bytes, [&](void* to, cudaStream_t stream) {
+        return cudaMemsetAsync(to, 0, bytes, stream);
+    });
 }
 
 Stream::Stream() {

@@ -50,6 +50,8 @@ private:
 /// Device memory that holds a copy of `values`.
 Memory on_device(const void* values, std::size_t bytes);
 
+Memory zeros_on_device(std::size_t bytes);
+
 template <class T>
 Memory on_device(const std::vector<T>& values) {
     return on_device(values.data(), values.size() * sizeof(T));

@@ -47,21 +47,20 @@ void in_runs(std::size_t bytes, std::size_t threads, Copy copy) {
 
 } // namespace
 
-void pack_input(const Batch& batch, std::size_t sample_bytes, std::byte* to, std::size_t threads) {
-    const bool dense = batch.stride == batch.samples;
-    const std::size_t rows = dense ? 1 : batch.pulses;
-    const std::size_t row_bytes = batch.pulses / rows * batch.samples * sample_bytes;
-    const std::size_t head_bytes = batch.head_samples * sample_bytes;
-    in_runs(batch.in.size() * rows * row_bytes, threads, [&](std::size_t at, std::size_t count) {
+void pack_input(const Rows& input, std::size_t value_bytes, std::byte* to, std::size_t threads) {
+    const bool dense = input.stride == input.length;
+    const std::size_t rows = dense ? 1 : input.count;
+    const std::size_t row_bytes = input.count / rows * input.length * value_bytes;
+    const std::size_t head_bytes = input.head_length * value_bytes;
+    in_runs(input.parts.size() * rows * row_bytes, threads, [&](std::size_t at, std::size_t count) {
         for (const std::size_t end = at + count; at < end; at += count) {
-            const std::size_t channel = at / row_bytes / rows;
+            const std::size_t part = at / row_bytes / rows;
             const std::size_t offset = at % row_bytes;
             const bool in_head = offset < head_bytes;
-            const std::byte* from = in_head
-                                        ? &batch.head[channel * head_bytes + offset]
-                                        : static_cast<const std::byte*>(batch.in[channel]) +
-                                              at / row_bytes % rows * batch.stride * sample_bytes +
-                                              (offset - head_bytes);
+            const std::byte* from =
+                in_head ? &input.head[part * head_bytes + offset]
+                        : input.data(part) + at / row_bytes % rows * input.stride * value_bytes +
+                              (offset - head_bytes);
             count = std::min(end - at, (in_head ? head_bytes : row_bytes) - offset);
             copy_past_caches(to + at, from, count);
         }

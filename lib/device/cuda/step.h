@@ -6,50 +6,48 @@
 
 namespace pulsecomp::backend::cuda {
 
-/// A Batch whose memory is on the device. Its pulses lie `stride` apart, channel after channel.
-struct DeviceBatch {
-    const void* in = nullptr;
-    void* out = nullptr;
-    std::size_t channels = 1;
-    std::size_t pulses = 1;
-    std::size_t stride = 0;
-    std::size_t samples = 0;
-    std::int64_t start = 0;
-    std::size_t bins = 0;
-    std::size_t pitch = 0; ///< Values from one line of `bins` to the next.
-    std::size_t first_channel = 0;
-    const std::uint32_t* turns = nullptr; ///< Null to count from first_turn.
-    std::size_t first_turn = 0;
-    LostPulses lost = {};
-};
-
-/// What a stage does between upload and download. Its card must be current in every call but
-/// retune(). Batches share its scratch memory, so they must run one after another.
-class Computation {
+/// One step of an operation on a GPU: the kernels that read some of a batch's ports and write
+/// others. Its card must be current in every call but retune(). Batches share its scratch memory,
+/// so they must run one after another.
+class Step {
 public:
-    Computation() = default;
-    Computation(const Computation&) = delete;
-    Computation& operator=(const Computation&) = delete;
-    virtual ~Computation() = default;
+    Step() = default;
+    Step(const Step&) = delete;
+    Step& operator=(const Step&) = delete;
+    virtual ~Step() = default;
 
-    virtual StageInfo info() const = 0;
-    /// As Stage::retune(). The step that it returns enqueues its work on a stream.
-    virtual std::function<void(cudaStream_t)> retune(const Taps& taps) = 0;
-    virtual void enqueue(const DeviceBatch& batch, const Queue& queue) = 0;
-    /// The size of what goes to `batch.out[piece]`. On the device the pieces lie back to back.
-    virtual std::size_t piece_bytes(const Batch& batch, std::size_t piece) const = 0;
+    /// Adds its method and its memory to what the earlier steps have put there.
+    virtual void describe(StageInfo& info) const = 0;
+    /// As Stage::retune(), but what it returns enqueues its work on a stream. That is null if the
+    /// step has no coefficients.
+    virtual std::function<void(cudaStream_t)> retune(const std::any& /*coefficients*/) {
+        return nullptr;
+    }
+    /// Kernels can address every port of `batch`, and the parts of each lie evenly apart.
+    virtual void enqueue(const Batch& batch, const Queue& queue) = 0;
 };
 
-/// Compression as `plan` describes it, presumming included. The card must be current.
-std::unique_ptr<Computation> make_compression(const Plan& plan, const Card& card);
+/// An operation's steps, with the memory of the ports that belong to no caller. The card must be
+/// current in every call but retune().
+class Chain {
+public:
+    Chain(const Operation& operation, const Card& card);
 
-/// Uploads each batch, runs `computation` and, once its kernels are proven, downloads the result.
-/// `plan` gives the input's format and size, and the slots. The card must be current.
-std::unique_ptr<Stage> make_transfer_stage(std::unique_ptr<Computation> computation,
-                                           const Plan& plan, std::size_t output_bytes,
-                                           const Card& card);
+    const std::vector<Port>& ports() const { return ports_; }
+    StageInfo info() const;
+    std::function<void(cudaStream_t)> retune(const std::any& coefficients);
 
-/// A stage that does a batch in one launch, or none, on host memory. Null if `plan` is not for it.
-std::unique_ptr<Stage> make_mailbox_stage(const Plan& plan, const Card& card);
+    /// Runs the steps on `on_card`, whose inputs and outputs are on the card. It takes its tables
+    /// from `batch`, and gives that its reports. They may be the same batch.
+    void enqueue(std::size_t slot, Batch& batch, Batch& on_card, const Queue& queue);
+
+private:
+    Card card_;
+    std::vector<Port> ports_;
+    /// `[port][slot]`. An internal port has one for all slots.
+    std::vector<std::vector<Memory>> memory_;
+    Steps steps_;
+    std::uint64_t batches_ = 0;
+};
 
 } // namespace pulsecomp::backend::cuda

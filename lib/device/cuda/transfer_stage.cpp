@@ -13,16 +13,18 @@ namespace {
 
 class TransferStage final : public Stage {
 public:
-    TransferStage(std::unique_ptr<Computation> computation, const Plan& plan,
-                  std::size_t output_bytes, const Card& card)
-        : computation_(std::move(computation)), device_(card.index),
-          sample_bytes_(size_of(plan.input)), threads_(plan.threads), slots_(plan.slots) {
-        const std::size_t turns = plan.taps.cycle > 1 ? plan.rows * plan.presum : 0;
-        for (Slot& slot : slots_) {
-            slot.in = Memory(plan.input_bytes());
-            slot.out = Memory(output_bytes);
-            slot.turns = Memory(turns * sizeof(std::uint32_t), Memory::Kind::pinned);
-            slot.head = Memory(plan.channels * plan.head * sample_bytes_, Memory::Kind::pinned);
+    TransferStage(const Operation& operation, const Card& card)
+        : chain_(operation, card), device_(card.index), threads_(operation.threads),
+          slots_(operation.slots) {
+        for (const Port& port : chain_.ports()) {
+            if (port.role == Port::Role::input || port.is_output()) {
+                const std::size_t head = port.head_values * port.value_bytes;
+                for (Slot& slot : slots_) {
+                    (port.is_output() ? slot.outputs : slot.inputs)
+                        .push_back(
+                            {port, Memory(port.bytes()), Memory(head, Memory::Kind::pinned)});
+                }
+            }
         }
     }
 
@@ -32,44 +34,43 @@ public:
     }
 
     StageInfo info() const override {
-        StageInfo info = computation_->info();
-        for (const Slot& slot : slots_) {
-            info.device_bytes += slot.in.size() + slot.out.size();
-            info.host_bytes += slot.staged_in.size() + slot.staged_out.size() + slot.head.size();
-        }
+        StageInfo info = chain_.info();
+        for_each_buffer(slots_, [&](const Buffer& buffer) {
+            info.device_bytes += buffer.on_card.size();
+            info.host_bytes += buffer.staged.size() + buffer.head.size();
+        });
         return info;
     }
 
-    std::function<void()> retune(const Taps& taps) override {
-        return [this, install = computation_->retune(taps)] {
+    std::function<void()> retune(const std::any& coefficients) override {
+        return [this, install = chain_.retune(coefficients)] {
             const CardScope scope(device_);
             install(compute_.get());
         };
     }
 
-    void submit(std::size_t index, const Batch& batch) override {
+    void submit(std::size_t index, Batch& batch) override {
         const CardScope scope(device_);
         Slot& slot = slots_[index];
         slot.batch = &batch;
         slot.progress = Progress::computing;
-        if (batch.locked) {
-            upload_in_place(slot, batch);
-        } else {
-            upload_staged(slot, batch);
+        for (const Buffer& input : slot.inputs) {
+            if (batch.locked) {
+                upload_in_place(input, batch[input.port.name]);
+            } else {
+                upload_staged(input, batch[input.port.name]);
+            }
         }
         Queue::debug_sync(upload_.get(), "upload");
         slot.event.record(upload_.get(), "upload");
         slot.event.precede(compute_.get(), "upload");
 
-        std::ranges::copy(batch.turns, slot.turns.get<std::uint32_t>());
-        computation_->enqueue({slot.in.get(), slot.out.get(), batch.in.size(), batch.pulses,
-                               batch.samples, batch.samples, batch.start, batch.bins, batch.bins,
-                               batch.first_channel, slot.turns.get<std::uint32_t>()},
-                              {compute_.get(), slot.proof});
+        describe_on_card(slot, batch);
+        chain_.enqueue(index, batch, slot.on_card, {compute_.get(), slot.proof});
         slot.event.record(compute_.get(), "kernel");
         if (!batch.locked) {
             slot.event.precede(download_.get(), "kernel");
-            download(slot, batch);
+            download(slot);
         }
     }
 
@@ -80,11 +81,12 @@ public:
             slot.proof.verify();
             if (slot.batch->locked) {
                 slot.progress = Progress::delivering; // even if only some copies can be queued
-                download(slot, *slot.batch);
+                download(slot);
             } else {
-                for_each_piece(*slot.batch, [&](void* to, std::size_t at, std::size_t bytes) {
-                    copy_bytes(to, slot.staged_out.get() + at, bytes, threads_);
-                });
+                for_each_part(slot,
+                              [&](void* to, const Buffer& from, std::size_t at, std::size_t bytes) {
+                                  copy_bytes(to, from.staged.get() + at, bytes, threads_);
+                              });
                 slot.progress = Progress::done;
             }
         } else if (slot.progress == Progress::delivering && slot.event.happened("download")) {
@@ -112,22 +114,56 @@ public:
             return false;
         }
         for (Slot& slot : slots_) {
-            slot.proof.forgive();
+            slot.proof.reset();
         }
         collect();
         return true;
     }
 
 private:
+    /// One slot's memory for one input or output.
+    struct Buffer {
+        Port port;
+        Memory on_card;
+        Memory head;
+        Memory staged = {}; ///< For a caller's memory that is not page-locked.
+    };
+
     struct Slot {
-        Memory in, out;
-        Memory turns, head;
-        Memory staged_in, staged_out; ///< For memory that is not page-locked.
-        Event event;                  ///< Marks the end of whichever step was enqueued last.
+        std::vector<Buffer> inputs, outputs;
+        Batch on_card;
+        Event event; ///< Marks the end of whichever step was enqueued last.
         Proof proof;
         const Batch* batch = nullptr;
         Progress progress = Progress::done;
     };
+
+    template <class Slots, class Visit>
+    static void for_each_buffer(Slots& slots, Visit visit) {
+        for (auto& slot : slots) {
+            std::ranges::for_each(slot.inputs, visit);
+            std::ranges::for_each(slot.outputs, visit);
+        }
+    }
+
+    /// On the card, the rows and the parts of each port lie back to back.
+    void describe_on_card(Slot& slot, const Batch& batch) const {
+        static_cast<BatchPosition&>(slot.on_card) = batch;
+        slot.on_card.clear();
+        for (const Port& port : chain_.ports()) {
+            slot.on_card[port.name].set_dense(batch[port.name].count, batch[port.name].length);
+        }
+        for (const auto* buffers : {&slot.inputs, &slot.outputs}) {
+            for (const Buffer& buffer : *buffers) {
+                Rows& rows = slot.on_card[buffer.port.name];
+                rows.own = buffer.on_card.get();
+                for (std::size_t part = 0; part < batch[buffer.port.name].parts.size(); ++part) {
+                    rows.add_part(rows.own,
+                                  part * rows.count * rows.length * buffer.port.value_bytes);
+                }
+            }
+        }
+    }
 
     void abandon_streams() const noexcept {
         upload_.abandon();
@@ -141,49 +177,53 @@ private:
         }
     }
 
-    void upload_in_place(const Slot& slot, const Batch& batch) const {
-        const std::size_t row = batch.samples * sample_bytes_;
-        const std::size_t head = batch.head_samples * sample_bytes_;
-        std::copy_n(batch.head.begin(), batch.in.size() * head, slot.head.get());
-        for (std::size_t channel = 0; channel < batch.in.size(); ++channel) {
-            std::byte* to = slot.in.get() + channel * batch.pulses * row;
-            upload(to, slot.head.get() + channel * head, head);
-            if (batch.pulses == 1 || batch.stride == batch.samples) {
-                upload(to + head, batch.in[channel], batch.pulses * row - head);
+    void upload_in_place(const Buffer& input, const Rows& rows) const {
+        const std::size_t value_bytes = input.port.value_bytes;
+        const std::size_t row = rows.length * value_bytes;
+        const std::size_t head = rows.head_length * value_bytes;
+        std::copy_n(rows.head.begin(), rows.parts.size() * head, input.head.get());
+        for (std::size_t part = 0; part < rows.parts.size(); ++part) {
+            std::byte* to = input.on_card.get() + part * rows.count * row;
+            upload(to, input.head.get() + part * head, head);
+            if (rows.count == 1 || rows.stride == rows.length) {
+                upload(to + head, rows.parts[part], rows.count * row - head);
             } else {
-                check(cudaMemcpy2DAsync(to, row, batch.in[channel], batch.stride * sample_bytes_,
-                                        row, batch.pulses, cudaMemcpyHostToDevice, upload_.get()),
+                check(cudaMemcpy2DAsync(to, row, rows.parts[part], rows.stride * value_bytes, row,
+                                        rows.count, cudaMemcpyHostToDevice, upload_.get()),
                       "upload");
             }
         }
     }
 
     /// A copy from pageable memory would block, for as long as the GPU is stalled.
-    void upload_staged(Slot& slot, const Batch& batch) {
+    void upload_staged(const Buffer& input, const Rows& rows) {
         // The self-test comes this way first, so this allocates at construction.
-        for (auto each = slots_.begin(); each != slots_.end() && !staged_; ++each) {
-            each->staged_in = Memory(slot.in.size(), Memory::Kind::pinned);
-            each->staged_out = Memory(slot.out.size(), Memory::Kind::pinned);
+        if (!staged_) {
+            for_each_buffer(slots_, [](Buffer& buffer) {
+                buffer.staged = Memory(buffer.on_card.size(), Memory::Kind::pinned);
+            });
+            staged_ = true;
         }
-        staged_ = true;
-        pack_input(batch, sample_bytes_, slot.staged_in.get(), threads_);
-        upload(slot.in.get(), slot.staged_in.get(),
-               batch.in.size() * batch.pulses * batch.samples * sample_bytes_);
+        pack_input(rows, input.port.value_bytes, input.staged.get(), threads_);
+        upload(input.on_card.get(), input.staged.get(), rows.values() * input.port.value_bytes);
     }
 
+    /// Calls `visit(destination, buffer, offset in the buffer, bytes)` for each part of the output.
     template <class Visit>
-    void for_each_piece(const Batch& batch, Visit visit) const {
-        for (std::size_t piece = 0, at = 0; piece < batch.out.size(); ++piece) {
-            const std::size_t bytes = computation_->piece_bytes(batch, piece);
-            visit(batch.out[piece], at, bytes);
-            at += bytes;
+    static void for_each_part(const Slot& slot, Visit visit) {
+        for (const Buffer& output : slot.outputs) {
+            const Rows& rows = (*slot.batch)[output.port.name];
+            const std::size_t bytes = rows.count * rows.length * output.port.value_bytes;
+            for (std::size_t part = 0; part < rows.parts.size(); ++part) {
+                visit(rows.parts[part], output, part * bytes, bytes);
+            }
         }
     }
 
-    void download(const Slot& slot, const Batch& batch) const {
-        for_each_piece(batch, [&](void* to, std::size_t at, std::size_t bytes) {
-            check(cudaMemcpyAsync(batch.locked ? to : slot.staged_out.get() + at,
-                                  slot.out.get() + at, bytes, cudaMemcpyDeviceToHost,
+    void download(const Slot& slot) const {
+        for_each_part(slot, [&](void* to, const Buffer& from, std::size_t at, std::size_t bytes) {
+            check(cudaMemcpyAsync(slot.batch->locked ? to : from.staged.get() + at,
+                                  from.on_card.get() + at, bytes, cudaMemcpyDeviceToHost,
                                   download_.get()),
                   "download");
         });
@@ -191,9 +231,8 @@ private:
         slot.event.record(download_.get(), "download");
     }
 
-    std::unique_ptr<Computation> computation_;
+    Chain chain_;
     int device_;
-    std::size_t sample_bytes_;
     std::size_t threads_;
     Stream upload_;
     Stream compute_;
@@ -204,10 +243,14 @@ private:
 
 } // namespace
 
-std::unique_ptr<Stage> make_transfer_stage(std::unique_ptr<Computation> computation,
-                                           const Plan& plan, std::size_t output_bytes,
-                                           const Card& card) {
-    return std::make_unique<TransferStage>(std::move(computation), plan, output_bytes, card);
+std::unique_ptr<Stage> make_stage(const Operation& operation, int device) {
+    const Card card = usable_card(device);
+    const CardScope scope(device);
+    collect();
+    if (auto stage = operation.direct_stage(card)) {
+        return stage;
+    }
+    return std::make_unique<TransferStage>(operation, card);
 }
 
 } // namespace pulsecomp::backend::cuda

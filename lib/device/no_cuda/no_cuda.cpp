@@ -30,12 +30,16 @@ bool started() {
     return false;
 }
 
-std::unique_ptr<Stage> make_stage(const Plan& /*plan*/, int /*device*/) {
+std::unique_ptr<Stage> make_stage(const Operation& /*operation*/, int /*device*/) {
     throw not_built();
 }
 
-std::unique_ptr<DeviceStage> make_device_stage(const Plan& /*plan*/, const Taps& /*taps*/,
-                                               int /*device*/) {
+std::unique_ptr<DeviceStage> make_device_stage(const Operation& /*operation*/, int /*device*/) {
+    throw not_built();
+}
+
+void download(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/, int /*device*/,
+              void* /*stream*/) {
     throw not_built();
 }
 

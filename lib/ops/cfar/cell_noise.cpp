@@ -7,6 +7,7 @@
 #include <memory>
 #include <numbers>
 #include <numeric>
+#include <span>
 #include <stdexcept>
 
 namespace pulsecomp {
@@ -17,9 +18,8 @@ using Complex = std::complex<double>;
 /// Partial sums of a filter's autocorrelation, from checkpoints that each lag makes on first use.
 class LagSums {
 public:
-    LagSums(std::vector<Sample> taps, std::size_t cycle)
-        : taps_(std::move(taps)), length_(std::ssize(taps_) / static_cast<std::int64_t>(cycle)),
-          step_(length_ / 4096 + 1) {}
+    LagSums(std::span<const Complex> taps, std::int64_t length)
+        : taps_(taps), length_(length), step_(length / 4096 + 1) {}
 
     /// The sum of `conj(taps[n]) * taps[n + lag]` for `begin <= n < end`, over the whole cycle.
     Complex between(std::int64_t lag, std::int64_t begin, std::int64_t end) {
@@ -31,9 +31,9 @@ public:
 private:
     Complex direct(std::int64_t lag, std::int64_t begin, std::int64_t end) const {
         Complex sum;
-        for (std::int64_t turn = 0; turn < std::ssize(taps_); turn += length_) {
-            for (std::int64_t n = turn + begin; n < turn + end; ++n) {
-                sum += std::conj(Complex(taps_[n])) * Complex(taps_[n + lag]);
+        for (std::int64_t filter = 0; filter < std::ssize(taps_); filter += length_) {
+            for (std::int64_t n = filter + begin; n < filter + end; ++n) {
+                sum += std::conj(taps_[n]) * taps_[n + lag];
             }
         }
         return sum;
@@ -53,30 +53,11 @@ private:
                           : checkpoints[end / step_] + direct(lag, end - end % step_, end);
     }
 
-    std::vector<Sample> taps_;
+    std::span<const Complex> taps_;
     std::int64_t length_;
     std::int64_t step_;
     std::map<std::int64_t, std::vector<Complex>> checkpoints_;
 };
-
-/// For each of `bins` bins, the sum of `term(tap)` over the taps that meet the pulse, in all the
-/// filters. Tap n of bin k reads sample `k + n + offset`, and the pulse ends at `k + n = end`.
-template <class Term>
-auto sum_taps_in_pulse(const std::vector<Sample>& taps, std::int64_t length, std::int64_t offset,
-                       std::int64_t end, std::int64_t bins, Term term) {
-    std::vector<decltype(term(Sample()))> totals(length + 1), sums;
-    for (std::size_t n = 0; n < taps.size(); ++n) {
-        totals[n % length + 1] += term(taps[n]);
-    }
-    std::partial_sum(totals.begin(), totals.end(), totals.begin());
-    const auto before = [&](std::int64_t n) {
-        return totals[std::clamp<std::int64_t>(n, 0, length)];
-    };
-    for (std::int64_t k = 0; k < bins; ++k) {
-        sums.push_back(before(end - k) - before(-offset - k));
-    }
-    return sums;
-}
 
 /// The covariance of Doppler rows. Cancelled pulses are correlated over the canceller's length,
 /// and each of those lags adds one term.
@@ -93,13 +74,13 @@ public:
         Complex sum;
         int lag = 1 - static_cast<int>(canceller_.size());
         for (const Complex& term : entry->second) {
-            sum += term * turn(std::int64_t{j - rows_ / 2} * lag++);
+            sum += term * phasor(std::int64_t{j - rows_ / 2} * lag++);
         }
         return sum;
     }
 
 private:
-    Complex turn(std::int64_t steps) const {
+    Complex phasor(std::int64_t steps) const {
         return std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(steps % rows_) / rows_);
     }
 
@@ -113,7 +94,7 @@ private:
                                                      canceller_.begin(), 0.0);
             Complex sum;
             for (int n = std::max(0, -lag); n < std::min(length, length - lag); ++n) {
-                sum += window_[n] * window_[n + lag] * turn(-std::int64_t{distance} * n);
+                sum += window_[n] * window_[n + lag] * phasor(-std::int64_t{distance} * n);
             }
             result.push_back(pulses * sum);
         }
@@ -179,42 +160,42 @@ AxisNoise steady_noise(int cells, const std::vector<Complex>& correlation) {
     return noise;
 }
 
-AxisNoise compressed_noise(const std::vector<Sample>& taps, std::size_t cycle, std::size_t lead,
-                           std::size_t samples, std::size_t start, std::size_t bins) {
-    // Tap n of bin k reads sample k + n + offset.
-    const auto offset = static_cast<std::int64_t>(start) - static_cast<std::int64_t>(lead);
+RangeNoise range_noise(const backend::Taps& taps, std::size_t samples, Gate gate) {
+    // Tap n of bin k reads sample k + n + offset, and the pulse ends at k + n = end.
+    const auto offset =
+        static_cast<std::int64_t>(gate.start) - static_cast<std::int64_t>(taps.lead);
     const auto end = static_cast<std::int64_t>(samples) - offset;
-    const auto length = static_cast<std::int64_t>(taps.size() / cycle);
-    const auto cells = static_cast<std::int64_t>(bins);
+    const auto length = static_cast<std::int64_t>(taps.shape.length);
+    const auto bins = static_cast<std::int64_t>(gate.stop - gate.start);
 
-    AxisNoise noise;
+    RangeNoise noise;
     // Where only the faint end of a tapered reference meets the pulse, a cell is all rounding.
     noise.least_share = 1e-7;
-    noise.covariance = [sums = std::make_shared<LagSums>(taps, cycle), offset, end](int i, int j) {
+    noise.covariance = [sums = std::make_shared<LagSums>(taps.values, length), offset, end](int i,
+                                                                                            int j) {
         const int later = std::max(i, j);
         const Complex value = sums->between(std::abs(i - j), -offset - later, end - later);
         return i < j ? std::conj(value) : value;
     };
-    noise.steady_begin = static_cast<int>(std::clamp<std::int64_t>(-offset, 0, cells));
-    noise.steady_end = static_cast<int>(std::clamp<std::int64_t>(end - length + 1, 0, cells));
+    noise.steady_begin = static_cast<int>(std::clamp<std::int64_t>(-offset, 0, bins));
+    noise.steady_end = static_cast<int>(std::clamp<std::int64_t>(end - length + 1, 0, bins));
 
-    noise.power = sum_taps_in_pulse(taps, length, offset, end, cells,
-                                    [](Sample tap) { return std::norm(Complex(tap)); });
-    return noise;
-}
-
-std::vector<double> offset_power(const std::vector<Sample>& taps, std::size_t cycle,
-                                 std::size_t lead, std::size_t samples, std::size_t start,
-                                 std::size_t bins) {
-    const auto offset = static_cast<std::int64_t>(start) - static_cast<std::int64_t>(lead);
-    std::vector<double> power;
-    for (const Complex sum : sum_taps_in_pulse(taps, static_cast<std::int64_t>(taps.size() / cycle),
-                                               offset, static_cast<std::int64_t>(samples) - offset,
-                                               static_cast<std::int64_t>(bins),
-                                               [](Sample tap) { return Complex(tap); })) {
-        power.push_back(std::norm(sum));
+    // Entry n sums the taps before number n, over all the filters.
+    std::vector<double> energies(length + 1);
+    std::vector<Complex> gains(length + 1);
+    for (std::size_t n = 0; n < taps.values.size(); ++n) {
+        energies[n % length + 1] += std::norm(taps.values[n]);
+        gains[n % length + 1] += taps.values[n];
     }
-    return power;
+    std::partial_sum(energies.begin(), energies.end(), energies.begin());
+    std::partial_sum(gains.begin(), gains.end(), gains.begin());
+    for (std::int64_t k = 0; k < bins; ++k) {
+        const std::int64_t first = std::clamp<std::int64_t>(-offset - k, 0, length);
+        const std::int64_t last = std::clamp<std::int64_t>(end - k, 0, length);
+        noise.power.push_back(energies[last] - energies[first]);
+        noise.offset_power.push_back(std::norm(gains[last] - gains[first]));
+    }
+    return noise;
 }
 
 AxisNoise doppler_noise(const std::vector<double>& canceller, const std::vector<double>& window,

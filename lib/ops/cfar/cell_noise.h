@@ -1,6 +1,6 @@
 #pragma once
 
-#include <pulsecomp/sample.h>
+#include "ops/compress/plan.h"
 
 #include <complex>
 #include <cstddef>
@@ -35,15 +35,13 @@ AxisNoise thinned_noise(const AxisNoise& noise, int cells, const std::function<i
 /// Equal cells, with `correlation[lag]` between them.
 AxisNoise steady_noise(int cells, const std::vector<std::complex<double>>& correlation);
 
-/// White noise after compression by `taps`, `[cycle][length]`, in the `bins` bins from `start`
-/// of a pulse of `samples`. Near the pulse's ends only some of the taps see any.
-AxisNoise compressed_noise(const std::vector<Sample>& taps, std::size_t cycle, std::size_t lead,
-                           std::size_t samples, std::size_t start, std::size_t bins);
+struct RangeNoise : AxisNoise {
+    std::vector<double> offset_power; ///< Of each cell, for input that is all ones.
+};
 
-/// The power in the same bins for input that is all ones.
-std::vector<double> offset_power(const std::vector<Sample>& taps, std::size_t cycle,
-                                 std::size_t lead, std::size_t samples, std::size_t start,
-                                 std::size_t bins);
+/// White noise after compression by `taps`, in the `gate` of a pulse of `samples`. Near the pulse's
+/// ends only some of the taps see any. `taps` must outlive the result.
+RangeNoise range_noise(const backend::Taps& taps, std::size_t samples, Gate gate);
 
 /// White noise after `canceller`, `window` and a transform with zero Doppler in row `rows / 2`.
 AxisNoise doppler_noise(const std::vector<double>& canceller, const std::vector<double>& window,

@@ -71,6 +71,27 @@ struct CfarWindow {
                along > guard_columns;
     }
 
+    /// Whether the cell this far from the cell under test lies in the window's first half.
+    PULSECOMP_ANYWHERE static bool is_before(int down, int along) {
+        return (along != 0 ? along : down) < 0;
+    }
+
+    /// Calls `visit(down, begin, end, is_before)` for each run `begin <= along < end` of the
+    /// training cells that a cell in `column` has. A run may be empty.
+    template <class Visit>
+    PULSECOMP_ANYWHERE void for_each_run(int column, Visit visit) const {
+        const int before = column - first < reach_columns ? column - first : reach_columns;
+        const int after = last - 1 - column < reach_columns ? last - 1 - column : reach_columns;
+        for (int down = -reach_rows; down <= reach_rows; ++down) {
+            const bool whole = trains(down, 0);
+            const int middle = is_before(down, 0) ? 1 : 0;
+            visit(down, -before,
+                  whole ? middle : -(before < guard_columns ? before : guard_columns), true);
+            visit(down, whole ? middle : 1 + (after < guard_columns ? after : guard_columns),
+                  after + 1, false);
+        }
+    }
+
     /// A half that the edge has cut short is too noisy to stand alone, so there the halves pool.
     PULSECOMP_ANYWHERE Rule rule_at(int column) const {
         const bool whole = column - first >= reach_columns && last - column > reach_columns;

@@ -49,15 +49,11 @@ double LostCellMender::factor(CfarWindow::Rule rule, int cells) {
 std::optional<backend::Hit> LostCellMender::test(const std::vector<float>& map, int row,
                                                  int column) {
     training_.clear();
-    for (int down = -window_.reach_rows; down <= window_.reach_rows; ++down) {
-        const float* cells = &map[window_.wrap(row + down) * window_.columns + column];
-        for (int along = -window_.reach_columns; along <= window_.reach_columns; ++along) {
-            if (window_.has(column + along) && window_.trains(down, along) &&
-                !std::isnan(cells[along])) {
-                training_.push_back(cells[along]);
-            }
-        }
-    }
+    window_.for_each_run(column, [&](int down, int begin, int end, bool /*is_before*/) {
+        const float* centre = &map[window_.wrap(row + down) * window_.columns + column];
+        std::copy_if(centre + begin, centre + end, std::back_inserter(training_),
+                     [](float cell) { return !std::isnan(cell); });
+    });
     const auto cells = static_cast<int>(training_.size());
     if (cells == 0) {
         return std::nullopt;

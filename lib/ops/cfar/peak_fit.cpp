@@ -81,20 +81,21 @@ void sort_hits(std::vector<backend::Hit>& hits, std::size_t columns) {
     });
 }
 
-std::vector<backend::Hit> sorted_hits(const backend::Report& report, const backend::MapPlan& plan) {
+std::vector<backend::Hit> sorted_hits(const backend::Report& report,
+                                      const backend::CfarPlan& plan) {
     std::vector<backend::Hit> hits(report.hits(),
                                    report.hits() + std::min<std::size_t>(report.found, plan.cap));
     sort_hits(hits, plan.columns);
     return hits;
 }
 
-Detection to_detection(const backend::Hit& hit, const backend::MapPlan& plan, double level,
+Detection to_detection(const backend::Hit& hit, const backend::MapShape& shape, double level,
                        double doppler_offset, double range_offset) {
-    const std::size_t row = hit.cell / plan.columns;
-    const auto rows = static_cast<double>(plan.rows);
+    const std::size_t row = hit.cell / shape.columns;
+    const auto rows = static_cast<double>(shape.rows);
     const double doppler = static_cast<double>(row) + doppler_offset;
     return {.doppler_bin = doppler - rows * std::floor((doppler + 0.5) / rows),
-            .range_bin = static_cast<double>(hit.cell % plan.columns) + range_offset,
+            .range_bin = static_cast<double>(hit.cell % shape.columns) + range_offset,
             .snr_db = 10 * std::log10(hit.ratio * level),
             .power = hit.power};
 }

@@ -35,10 +35,10 @@ private:
 void sort_hits(std::vector<backend::Hit>& hits, std::size_t columns);
 
 /// The hits that a report holds, in that order.
-std::vector<backend::Hit> sorted_hits(const backend::Report& report, const backend::MapPlan& plan);
+std::vector<backend::Hit> sorted_hits(const backend::Report& report, const backend::CfarPlan& plan);
 
 /// `hit` as a detection that lies these offsets from its cell. `level` is from estimate_level().
-Detection to_detection(const backend::Hit& hit, const backend::MapPlan& plan, double level,
+Detection to_detection(const backend::Hit& hit, const backend::MapShape& shape, double level,
                        double doppler_offset, double range_offset);
 
 } // namespace pulsecomp

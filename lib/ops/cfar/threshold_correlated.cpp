@@ -131,8 +131,8 @@ struct Saddle {
         const Tilt below(box, s * std::exp(-step));
         const Tilt at(box, s);
         const Tilt above(box, s * std::exp(step));
-        const auto slope = [&](double Tilt::*f) { return (above.*f - below.*f) / (2 * step); };
-        const auto bend = [&](double Tilt::*f) {
+        const auto slope = [&](double Tilt::* f) { return (above.*f - below.*f) / (2 * step); };
+        const auto bend = [&](double Tilt::* f) {
             return (above.*f - 2 * at.*f + below.*f) / (step * step);
         };
         const double rise = slope(&Tilt::cell);
@@ -180,9 +180,8 @@ private:
             std::mt19937 generator(1);
             std::normal_distribution<float> normal(0, std::sqrt(0.5F));
             std::vector<std::complex<float>> values(262139); // A prime, so that no draw repeats.
-            std::ranges::generate(values, [&] {
-                return std::complex<float>{normal(generator), normal(generator)};
-            });
+            std::ranges::generate(
+                values, [&] { return std::complex<float>{normal(generator), normal(generator)}; });
             return values;
         }();
         return pool;

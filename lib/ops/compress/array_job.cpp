@@ -9,19 +9,24 @@ namespace pulsecomp {
 namespace {
 
 /// Up to this many samples, reading and writing host memory from the kernel beats copying.
-constexpr std::size_t most_for_one_launch = std::size_t{1} << 16;
+constexpr std::size_t most_for_one_launch = 1UZ << 16;
 /// Rows longer than this are planned as streams, whatever their exact length.
-constexpr std::size_t long_row = std::size_t{1} << 21;
+constexpr std::size_t long_row = 1UZ << 21;
+
+const backend::CompressPlan& plan_of(const backend::Operation& operation) {
+    return static_cast<const backend::Compression&>(operation).plan;
+}
 
 } // namespace
 
-ArrayJob::ArrayJob(const Shape& shape, const backend::Taps& taps, const Options& options,
-                   bool share_plans)
+CompressJob::CompressJob(const Shape& shape, const backend::TapsPtr& taps, const Options& options,
+                         bool share_plans)
     : shape_(shape), taps_(taps), options_(options),
       gate_(checked_gate(shape.gate ? shape.gate : options.gate, shape.samples)),
-      range_(shape.samples == 0 ? TapRange() : useful_taps(taps, shape.samples, gate_)),
+      range_(shape.samples == 0 ? TapRange() : useful_taps(*taps, shape.samples, gate_)),
       // While a row has few segments, its exact length decides which FFT size wastes least.
-      exact_(!share_plans && bins() <= std::max(long_row, 64 * range_.count)) {
+      exact_(!share_plans && bins() <= std::max(long_row, 64 * range_.count)),
+      pulses_given_(shape.pulses) {
     if (shape.pulses % options.presum != 0) {
         throw std::invalid_argument(fmt::format("presum is {}, which does not divide the {} pulses",
                                                 options.presum, shape.pulses));
@@ -30,149 +35,156 @@ ArrayJob::ArrayJob(const Shape& shape, const backend::Taps& taps, const Options&
         throw std::invalid_argument(
             fmt::format("channels is {}, but the input has {}", options.channels, shape.channels));
     }
-    if (taps.shape.channels > 1 && shape.channels % taps.shape.channels != 0) {
-        check_calibrated_channels(taps, shape.channels);
+    if (taps->shape.channels > 1 && shape.channels % taps->shape.channels != 0) {
+        check_calibrated_channels(*taps, shape.channels);
     }
-    if (taps.shape.channels == 1 && shape.pulses % taps.shape.cycle == 0) {
+    // Where the filters allow it, the channels join into one, which makes fuller batches.
+    if (taps->shape.channels == 1 && shape.pulses % taps->shape.period() == 0 &&
+        (!taps->live || shares_reference())) {
         shape_.pulses *= std::exchange(shape_.channels, 1);
     }
 }
 
-std::size_t ArrayJob::work() const {
-    return rows() * bins() * std::max(options_.presum, taps_.shape.bank);
+void CompressJob::set_arrays(const Arrays& arrays) {
+    const auto [references, count] = shape_.references;
+    if (!taps_->live && references != nullptr) {
+        throw std::invalid_argument("references with each call need a Live reference");
+    }
+    if (taps_->live && samples() > 0 &&
+        (references == nullptr || (count != 1 && count != pulses_given_))) {
+        throw std::invalid_argument(fmt::format(
+            "a Live reference needs one row for each of the {} pulses, or one for them all, but "
+            "{} came",
+            pulses_given_, references == nullptr ? 0 : count));
+    }
+    arrays_ = arrays;
 }
 
-std::size_t ArrayJob::bucket() const {
+std::size_t CompressJob::bucket() const {
     return std::bit_ceil(rows()) * (exact_ ? bins() : std::bit_ceil(bins()));
 }
 
-ArrayJob::Key ArrayJob::key() const {
-    return {range_.first, range_.count, exact_ ? bins() : 0, bucket(),
-            std::bit_ceil(shape_.pulses / options_.presum)};
+ArrayJob::Key CompressJob::key() const {
+    const std::size_t live = !taps_->live ? 0 : shares_reference() ? 1 : 2;
+    return {range_.first,
+            range_.count,
+            exact_ ? bins() : 0,
+            bucket(),
+            std::bit_ceil(shape_.pulses / options_.presum),
+            live};
 }
 
-backend::Plan ArrayJob::plan_for(std::size_t batch_samples, std::size_t slots) const {
-    backend::TapShape taps = taps_.shape;
-    taps.length = range_.count;
-    backend::Plan plan = make_plan(taps, options_, bins());
-    const std::size_t weight = std::max(plan.presum, taps.bank);
+backend::CompressPlan CompressJob::plan_for(std::size_t batch_samples, std::size_t slots) const {
+    backend::CompressPlan plan = make_plan(*taps_, options_, bins());
+    const std::size_t length = plan.taps.length = range_.count;
+    if (plan.live) {
+        plan.live->shared = shares_reference();
+    }
     // A piece of a row must be long beside the reference, or the overlap is most of the work.
-    const std::size_t piece = std::max(batch_samples / weight, 8 * taps.length);
+    const std::size_t piece = std::max(batch_samples / weight(), 8 * length);
     plan.stream = bins() > piece;
     if (plan.stream) {
         plan.bins = piece;
     } else {
-        plan.rows = std::clamp<std::size_t>(batch_samples / (weight * (bins() + taps.length / 2)),
-                                            1, std::bit_ceil(shape_.pulses / plan.presum));
+        plan.rows = std::clamp(batch_samples / (weight() * (bins() + length / 2)), 1UZ,
+                               std::bit_ceil(shape_.pulses / plan.presum));
         // Where rows share a key, make room for the longest of them.
         plan.stream = !exact_;
         plan.bins = plan.stream ? std::bit_ceil(bins()) : bins();
     }
     if (!plan.stream) {
-        plan.overhang = shape_.samples - gate_.stop + taps_.lead - range_.first;
+        plan.overhang = shape_.samples - gate_.stop + taps_->lead - range_.first;
     }
     const bool one_batch = plan.rows >= rows() && plan.bins >= bins();
     plan.slots = one_batch ? 1 : slots;
     return plan;
 }
 
-backend::Plan ArrayJob::cpu_plan() const {
-    const std::size_t threads = backend::cpu::thread_count(options_.threads);
-    return plan_for(std::size_t{1} << 22, std::clamp<std::size_t>(threads, 2, 16));
-}
-
-backend::Plan ArrayJob::gpu_plan() const {
-    const std::size_t size = bucket() * std::max(options_.presum, taps_.shape.bank);
-    backend::Plan plan = plan_for(std::clamp(size / 8, 4 * most_for_one_launch, long_row), 4);
-    plan.low_latency = size <= most_for_one_launch;
-    return plan;
-}
-
-backend::Plan ArrayJob::device_plan() const {
-    // Presumming passes through scratch memory; otherwise only a launch's indices set a limit.
-    return plan_for(std::size_t{1} << (options_.presum > 1 ? 24 : 30), 1);
-}
-
-template <class Visit>
-void ArrayJob::for_each_part(const backend::Plan& plan, std::size_t hop, Visit visit) const {
-    const bool cut = plan.bins < bins();
-    const std::size_t piece = cut && hop < plan.bins ? plan.bins / hop * hop : plan.bins;
-    const std::size_t step = cut ? 1 : plan.rows;
-    const std::size_t rows = shape_.pulses / plan.presum;
-    for (std::size_t channel = 0; channel < shape_.channels; ++channel) {
-        for (std::size_t row = 0; row < rows; row += step) {
-            for (std::size_t bin = 0; bin < bins(); bin += piece) {
-                if (!visit(Part{channel, row, std::min(step, rows - row), bin,
-                                std::min(piece, bins() - bin)})) {
-                    return;
-                }
-            }
-        }
+backend::OperationPtr CompressJob::plan(Target target, bool /*thorough*/) const {
+    backend::CompressPlan plan;
+    if (target == Target::cpu) {
+        plan = plan_for(1UZ << 22,
+                        std::clamp(backend::cpu::thread_count(options_.threads), 2UZ, 16UZ));
+    } else if (target == Target::gpu) {
+        const std::size_t size = bucket() * weight();
+        plan = plan_for(std::clamp(size / 8, 4 * most_for_one_launch, long_row), 4);
+        plan.low_latency = size <= most_for_one_launch;
+    } else {
+        // Sums and live spectra pass through scratch memory. Otherwise only a launch's indices set
+        // a limit.
+        const bool live_rows = taps_->live && !shares_reference();
+        plan = plan_for(1UZ << (options_.presum > 1 ? 24 : live_rows ? 25 : 30), 1);
     }
+    return std::make_shared<backend::Compression>(
+        plan, range_.count == taps_->shape.length
+                  ? taps_
+                  : std::make_shared<backend::Taps>(slice(*taps_, range_)));
 }
 
-void ArrayJob::describe(const Part& part, const void* in, void* out, backend::Batch& batch) const {
-    const std::size_t bank = taps_.shape.bank;
-    const std::size_t pulse = part.channel * shape_.pulses + part.row * options_.presum;
-    const auto start = static_cast<std::int64_t>(gate_.start + part.bin + range_.first) -
-                       static_cast<std::int64_t>(taps_.lead);
-    const backend::Extent read = backend::extent(start, part.bins, range_.count, shape_.samples);
-    batch.in.assign(1, static_cast<const std::byte*>(in) +
-                           (pulse * shape_.samples + read.first) * size_of(options_.input_format));
-    batch.pulses = part.rows * options_.presum;
-    batch.stride = shape_.samples;
-    batch.samples = read.count;
-    batch.start = start - static_cast<std::int64_t>(read.first);
-    batch.bins = part.bins;
-    batch.first_channel = part.channel;
+CompressJob::Cut CompressJob::cut(const backend::CompressPlan& plan, std::size_t hop) const {
+    const bool in_pieces = plan.bins < bins();
+    const std::size_t piece = in_pieces && hop < plan.bins ? plan.bins / hop * hop : plan.bins;
+    const std::size_t step = in_pieces ? 1 : plan.rows;
+    return {step, ceil_div(shape_.pulses / plan.presum, step), piece, ceil_div(bins(), piece)};
+}
 
-    batch.out.resize(part.bins == bins() ? 1 : bank);
-    for (std::size_t reference = 0; reference < batch.out.size(); ++reference) {
-        const std::size_t line = pulse / options_.presum * bank + reference;
-        batch.out[reference] =
-            static_cast<std::byte*>(out) + (line * bins() + part.bin) * size_of(options_.output);
+std::size_t CompressJob::batches(const backend::Operation& operation, std::size_t hop) const {
+    const Cut each = cut(plan_of(operation), hop);
+    return shape_.channels * each.groups * each.pieces;
+}
+
+std::size_t CompressJob::describe(const backend::Operation& operation, std::size_t hop,
+                                  std::size_t number, Target /*target*/,
+                                  backend::Batch& batch) const {
+    const backend::CompressPlan& plan = plan_of(operation);
+    const Cut each = cut(plan, hop);
+    const std::size_t bin = number % each.pieces * each.bins;
+    const std::size_t first = number / each.pieces % each.groups * each.rows * plan.presum;
+    const std::size_t pulses = std::min(each.rows * plan.presum, shape_.pulses - first);
+    batch.first_channel = number / each.pieces / each.groups;
+    batch.first_pulse = shape_.first_pulse + first;
+    batch.bins = std::min(each.bins, bins() - bin);
+
+    const std::size_t pulse = batch.first_channel * shape_.pulses + first;
+    const void* in =
+        static_cast<const std::byte*>(arrays_.in) + pulse * shape_.samples * size_of(plan.input);
+    describe_pulses(plan, {&in, 1}, pulses, shape_.samples,
+                    static_cast<std::int64_t>(gate_.start + bin + range_.first - taps_->lead),
+                    batch);
+    if (plan.live) {
+        const std::size_t row_bytes = plan.taps.live_length * size_of(plan.live->format);
+        describe_references(plan,
+                            static_cast<const std::byte*>(shape_.references.samples) +
+                                (shares_reference() ? 0 : first * row_bytes),
+                            shares_reference() ? 1 : pulses, batch, arrays_.stream);
     }
-}
 
-void ArrayJob::run(Pipeline& pipeline, const backend::Plan& plan, const void* in, void* out,
-                   std::size_t budget) const {
-    const std::size_t cycle = taps_.shape.cycle;
-    std::size_t done = 0;
-    try {
-        for_each_part(plan, pipeline.info().hop, [&](const Part& part) {
-            if (pipeline.full()) {
-                pipeline.finish();
-            }
-            backend::Batch& batch = pipeline.next();
-            describe(part, in, out, batch);
-            batch.turns.resize(cycle > 1 ? batch.pulses : 0);
-            for (std::size_t p = 0; p < batch.turns.size(); ++p) {
-                batch.turns[p] = static_cast<std::uint32_t>(
-                    (shape_.first_pulse + part.row * plan.presum + p) % cycle);
-            }
-            pipeline.submit(batch.pulses * (part.bins == bins() ? shape_.samples : part.bins));
-            done += batch.pulses * part.bins;
-            return done < budget;
-        });
-        while (pipeline.in_flight() > 0) {
-            pipeline.finish();
-        }
-    } catch (...) {
-        pipeline.abandon();
-        throw;
+    // Whole lines lie back to back, but a piece of a row has a part for each reference.
+    backend::Rows& out = batch[backend::port::compressed];
+    const std::size_t bank = plan.taps.bank;
+    const std::size_t parts = each.pieces == 1 ? 1 : bank;
+    out.set_dense(pulses / plan.presum * bank / parts, batch.bins);
+    for (std::size_t part = 0; part < parts; ++part) {
+        const std::size_t line = pulse / plan.presum * bank + part;
+        out.add_part(arrays_.out, (line * bins() + bin) * size_of(plan.output));
     }
-    pipeline.take_events();
+    return pulses * (each.pieces == 1 ? shape_.samples : batch.bins);
 }
 
-void ArrayJob::enqueue(backend::DeviceStage& stage, const backend::Plan& plan, const void* in,
-                       void* out, void* stream) const {
-    backend::Batch batch;
-    for_each_part(plan, 1, [&](const Part& part) {
-        describe(part, in, out, batch);
-        stage.enqueue(batch, (shape_.first_pulse + part.row * plan.presum) % plan.taps.cycle,
-                      stream);
-        return true;
-    });
+void CompressJob::take(const backend::Batch& batch, Monitor& monitor) {
+    // Each pulse counts once, however many channels and pieces it has.
+    if (!taps_->live || batch.first_channel != 0) {
+        return;
+    }
+    const std::size_t first = batch.first_pulse - shape_.first_pulse;
+    const std::size_t end = std::min(first + batch[backend::port::pulses].count, pulses_given_);
+    std::size_t lost = 0;
+    for (; pulses_seen_ < end; ++pulses_seen_) {
+        lost += is_lost(batch, shares_reference() ? 0 : pulses_seen_ - first) ? 1 : 0;
+    }
+    if (lost > 0) {
+        monitor.count_lost_pulses(lost);
+    }
 }
 
 } // namespace pulsecomp

@@ -1,62 +1,62 @@
 #pragma once
 
-#include "ops/compress/taps.h"
-#include "runtime/pipeline.h"
-
-#include <pulsecomp/compressor.h>
-
-#include <array>
+#include "ops/compress/compression.h"
+#include "runtime/array_runner.h"
 
 namespace pulsecomp {
 
-/// The geometry of one call on an array: how to plan for it, and how to cut it into batches.
-class ArrayJob {
+/// One call of a Compressor: how to plan for it, and how to cut it into batches. A batch is some
+/// rows of one channel, or a piece of one row.
+class CompressJob final : public ArrayJob {
 public:
-    /// Throws std::invalid_argument if the shape does not suit the taps or options.
-    /// With `share_plans`, rows within a factor of two in length have the same key.
-    ArrayJob(const Shape& shape, const backend::Taps& taps, const Options& options,
-             bool share_plans = false);
+    struct Arrays {
+        const void* in;
+        void* out;
+        std::optional<CudaStream> stream;
+    };
+
+    /// Throws std::invalid_argument if the shape does not suit the taps or options. Both must
+    /// outlive it. With `share_plans`, rows within a factor of two in length have the same key.
+    CompressJob(const Shape& shape, const backend::TapsPtr& taps, const Options& options,
+                bool share_plans = false);
 
     std::size_t bins() const { return gate_.stop - gate_.start; }
-    std::size_t output_count() const { return rows() * taps_.shape.bank * bins(); }
-    /// The size of the job in samples: the larger of its input and its output.
-    std::size_t work() const;
-    TapRange tap_range() const { return range_; }
+    std::size_t output_count() const { return rows() * taps_->shape.bank * bins(); }
+    /// Call it before the job runs. Throws if the shape's references do not suit the taps.
+    void set_arrays(const Arrays& arrays);
 
-    /// Jobs with equal keys can share their plans.
-    using Key = std::array<std::size_t, 5>;
-    Key key() const;
-
-    backend::Plan cpu_plan() const;
-    backend::Plan gpu_plan() const;
-    /// For memory that is already on the GPU.
-    backend::Plan device_plan() const;
-
-    /// Compresses host memory, stopping early once `budget` samples are done.
-    void run(Pipeline& pipeline, const backend::Plan& plan, const void* in, void* out,
-             std::size_t budget = SIZE_MAX) const;
-    void enqueue(backend::DeviceStage& stage, const backend::Plan& plan, const void* in, void* out,
-                 void* stream) const;
+    Key key() const override;
+    backend::OperationPtr plan(Target target, bool thorough) const override;
+    /// The larger of its input and its output.
+    std::size_t samples() const override { return rows() * bins() * weight(); }
+    Seconds cpu_time_per_sample() const override { return Seconds(1.5e-9); }
+    std::size_t batches(const backend::Operation& operation, std::size_t hop) const override;
+    std::size_t describe(const backend::Operation& operation, std::size_t hop, std::size_t number,
+                         Target target, backend::Batch& batch) const override;
+    void take(const backend::Batch& batch, Monitor& monitor) override;
 
 private:
-    /// Some rows of one channel, or a piece of one row.
-    struct Part {
-        std::size_t channel, row, rows, bin, bins;
+    /// How a plan cuts each channel: into `groups` of `rows`, and each into `pieces` of `bins`.
+    struct Cut {
+        std::size_t rows, groups, bins, pieces;
     };
 
     std::size_t rows() const { return shape_.channels * shape_.pulses / options_.presum; }
+    std::size_t weight() const { return std::max(options_.presum, taps_->shape.bank); }
+    bool shares_reference() const { return shape_.references.rows == 1; }
     std::size_t bucket() const;
-    backend::Plan plan_for(std::size_t batch_samples, std::size_t slots) const;
-    template <class Visit>
-    void for_each_part(const backend::Plan& plan, std::size_t hop, Visit visit) const;
-    void describe(const Part& part, const void* in, void* out, backend::Batch& batch) const;
+    backend::CompressPlan plan_for(std::size_t batch_samples, std::size_t slots) const;
+    Cut cut(const backend::CompressPlan& plan, std::size_t hop) const;
 
     Shape shape_;
-    const backend::Taps& taps_;
+    const backend::TapsPtr& taps_;
     const Options& options_;
     Gate gate_;
     TapRange range_;
-    bool exact_; ///< Its plans suit only rows of this very length.
+    bool exact_;                  ///< Its plans suit only rows of this very length.
+    std::size_t pulses_given_;    ///< In each channel, before any were joined into one.
+    std::size_t pulses_seen_ = 0; ///< By take().
+    Arrays arrays_{};
 };
 
 } // namespace pulsecomp

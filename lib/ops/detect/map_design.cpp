@@ -2,9 +2,10 @@
 
 #include "core/choice.h"
 #include "core/positive.h"
-#include "ops/compress/taps.h"
-#include "ops/detect/map_runner.h"
+#include "ops/cfar/map_job.h"
+#include "ops/detect/live_waveform.h"
 #include "ops/detect/map_search.h"
+#include "waveform/exact.h"
 
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
@@ -13,16 +14,74 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 
 namespace pulsecomp {
 namespace {
 
 using std::numbers::pi;
 
-/// The taps without calibration, whose job is to make each channel answer as these do.
-backend::Taps plain_taps(const Filter& reference, Options options) {
-    options.calibration.clear();
-    return make_taps(reference, options);
+/// `filter` as a plain cycle, with a reference for each of its phases.
+Filter with_phases_applied(const Filter& filter) {
+    const auto expand = [&](const std::vector<Sample>& rows) {
+        const std::size_t length = rows.size() / filter.cycle;
+        std::vector<Sample> expanded;
+        for (std::size_t n = 0; n < filter.period() * length; ++n) {
+            expanded.push_back(rows[n % rows.size()] * filter.phases[n / length]);
+        }
+        return expanded;
+    };
+    Filter result(expand(filter.taps));
+    result.waveform = expand(filter.waveform);
+    result.cycle = filter.period();
+    result.lead = filter.lead;
+    return result;
+}
+
+/// A chirp that sweeps the whole band.
+Filter full_sweep(std::size_t length) {
+    Filter sweep;
+    for (std::size_t n = 0; n < length; ++n) {
+        sweep.taps.emplace_back(backend::share_of_turn(n * (n + length), 2 * length));
+    }
+    return sweep;
+}
+
+/// A filter that doubles the positive frequencies and stops the negative ones, but for those within
+/// about a third of `gap` cycles a sample of 0 or of half the sample rate. Its middle tap is at no
+/// delay, and it has no more than `most_reach` to each side unless that is very few.
+exact::Signal analytic_shaping(double gap, std::size_t most_reach, double gain) {
+    const auto reach = static_cast<std::size_t>(
+        std::max(16.0, std::min(3 / gap, static_cast<double>(most_reach))));
+    exact::Signal shaping(2 * reach + 1);
+    shaping[reach] = gain;
+    for (std::size_t n = 1; n <= reach; n += 2) {
+        const double angle = pi * static_cast<double>(n) / static_cast<double>(reach + 1);
+        const double blackman = 0.42 + 0.5 * std::cos(angle) + 0.08 * std::cos(2 * angle);
+        shaping[reach + n] = {0, gain * blackman * 2 / (pi * static_cast<double>(n))};
+        shaping[reach - n] = -shaping[reach + n];
+    }
+    return shaping;
+}
+
+/// What a Live reference does with real `pulses` as its rows, `window` and analytic_shaping(), as a
+/// stored filter that needs no window.
+Filter shaped(const Filter& pulses, const Window& window, const exact::Signal& shaping) {
+    const std::size_t length = pulses.length() + shaping.size() - 1;
+    const std::size_t size = exact::padded_size(length);
+    const exact::Signal response = exact::spectrum_of(shaping, size);
+    Filter result = analytic(pulses);
+    result.lead = shaping.size() / 2;
+    result.taps.clear();
+    for (const auto row : windowed_taps(pulses, window) | std::views::chunk(pulses.length())) {
+        exact::Signal spectrum = exact::spectrum_of({row.begin(), row.end()}, size);
+        std::ranges::transform(spectrum, response, spectrum.begin(), std::multiplies());
+        for (const exact::Value tap :
+             exact::signal_of(std::move(spectrum)) | std::views::take(length)) {
+            result.taps.emplace_back(tap);
+        }
+    }
+    return result;
 }
 
 /// The thresholds are for cells whose noise has no favoured phase.
@@ -73,8 +132,8 @@ void MapAxes::validate() const {
     }
 }
 
-MapDesign::MapDesign(const Filter& reference, std::size_t samples_per_pulse, std::size_t pulses,
-                     double sample_rate, double pri, DopplerOptions doppler, Options options)
+MapDesign::MapDesign(std::size_t samples_per_pulse, std::size_t pulses, double sample_rate,
+                     double pri, DopplerOptions doppler, Options options)
     : doppler_(std::move(doppler)), options_(std::move(options)), samples_(samples_per_pulse) {
     check_size("samples_per_pulse", samples_, max_pulse_length);
     check_size("pulses", pulses, max_interval_pulses);
@@ -101,10 +160,9 @@ MapDesign::MapDesign(const Filter& reference, std::size_t samples_per_pulse, std
     base_.step = pulses - doppler_.overlap;
     base_.looks = doppler_.sum_channels ? options_.channels : 1;
     base_.groups = options_.channels / base_.looks;
+    base_.method = options_.method;
     base_.threads = backend::cpu::thread_count(options_.threads);
     shape_doppler_filter();
-    base_.cap = doppler_.detect ? std::min(doppler_.max_detections, base_.cells()) : 0;
-    tuning_ = tune(reference);
 }
 
 void MapDesign::shape_doppler_filter() {
@@ -126,6 +184,8 @@ void MapDesign::shape_doppler_filter() {
     // Doppler shows only between two pulses, and a taper leaves little but the middle of three.
     window_ =
         (length <= 3 && window.kind != Window::Kind::custom ? Window() : window).weights(length);
+
+    shows_doppler_ = std::ranges::count_if(window_, [](double x) { return x != 0; }) > 1;
 
     const auto energy = [](const std::vector<double>& x) {
         return std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
@@ -151,83 +211,113 @@ void MapDesign::shape_doppler_filter() {
     });
 }
 
-std::shared_ptr<const MapDesign::Tuning> MapDesign::tune(const Filter& given) const {
-    const bool real =
-        options_.input_format == InputFormat::rf32 || options_.input_format == InputFormat::ri16;
-    // A real ping would leave real cells, whose Doppler has no sign.
-    const Filter reference =
-        real && doppler_.detect && is_real_bandpass(given) ? analytic(given) : given;
-    if (reference.bank > 1) {
-        throw std::invalid_argument(fmt::format(
-            "a range-Doppler map takes one reference, not a bank of {}", reference.bank));
+MapTuningPtr MapDesign::tune(const Filter& given) const {
+    if (given.bank > 1) {
+        throw std::invalid_argument(
+            fmt::format("a range-Doppler map takes one reference, not a bank of {}", given.bank));
     }
+    // A real ping would leave real cells, whose Doppler has no sign.
+    std::optional<Filter> one_sided;
+    if (real_input() && doppler_.detect && is_real_bandpass(given)) {
+        one_sided = analytic(given);
+    }
+    const Filter& reference = one_sided ? *one_sided : given;
     const backend::Taps all = make_taps(reference, options_);
     check_calibrated_channels(all, options_.channels);
-    const TapRange useful = useful_taps(all, samples_, gate_);
-    auto tuning = std::make_shared<Tuning>();
-    tuning->taps = slice(all, useful);
+    MapTuning tuning{
+        std::make_shared<backend::Taps>(slice(all, useful_taps(all, samples_, gate_)))};
+    if (!doppler_.detect) {
+        return std::make_shared<MapTuning>(std::move(tuning));
+    }
+    // A pulse's phase cancels in its own echo, but is doubled in the mirror image that real samples
+    // hold. So only there does a short cycle of phases leave traces.
+    if (real_input() && !reference.phases.empty() && reference.period() <= most_harmonics) {
+        const Filter pulses = with_phases_applied(reference);
+        add_detection(tuning, pulses, make_taps(pulses, options_), options_, pulses.cycle);
+    } else {
+        add_detection(tuning, reference, all, options_, reference.cycle);
+    }
+    return std::make_shared<MapTuning>(std::move(tuning));
+}
 
+MapTuningPtr MapDesign::tune(const Live& live, const LiveWaveform* waveform) const {
+    backend::Taps taps = make_live_taps(live, options_);
+    check_calibrated_channels(taps, options_.channels);
+    MapTuning tuning;
     if (doppler_.detect) {
-        const backend::Taps plain = plain_taps(reference, options_);
-        if (real) {
-            check_complex_noise(plain);
+        Filter pulses = waveform != nullptr ? waveform->examples() : full_sweep(live.length);
+        const std::size_t period = waveform != nullptr ? waveform->period() : 1;
+        Options options = options_;
+        // Rows that never repeat may be only the loopback's noise, and must not end a stream.
+        if (real_input() && waveform != nullptr &&
+            (is_real_bandpass(pulses) || (!waveform->repeats() && is_real(taps.live->format)))) {
+            const double gain = options_.normalize == Normalize::noise ? std::sqrt(0.5) : 1;
+            exact::Signal shaping = analytic_shaping(waveform->band_gap(), live.length, gain);
+            pulses = shaped(pulses, std::exchange(options.window, {}), shaping);
+            taps = make_live_taps(live, options_, std::move(shaping), pulses.lead);
         }
-        const RangeResponse response(reference, plain, base_.rows, samples_ - gate_.start);
-        tuning->range_fit = response.peak_fit();
-        tuning->coupling = response.coupling();
-
-        const std::vector<Sample> taps(all.values.begin(), all.values.end());
-        const MapSearch search(
-            {{base_.rows, base_.columns},
-             base_.looks,
-             doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
-             compressed_noise(taps, all.shape.count(), all.lead, samples_, gate_.start,
-                              base_.columns),
-             offset_power(taps, all.shape.count(), all.lead, samples_, gate_.start, base_.columns),
-             response,
-             window_,
-             samples_ - gate_.start,
-             axes_.pri * axes_.sample_rate,
-             reference.cycle,
-             real},
-            doppler_);
-        tuning->guard = search.guard;
-        tuning->train = search.train;
-        tuning->thresholds = search.thresholds;
+        add_detection(tuning, pulses, make_taps(pulses, options), options, period);
     }
-    return tuning;
+    tuning.taps = std::make_shared<backend::Taps>(std::move(taps));
+    return std::make_shared<MapTuning>(std::move(tuning));
 }
 
-backend::MapPlan MapDesign::plan(const Tuning& tuning, std::size_t intervals,
-                                 std::size_t slots) const {
-    backend::MapPlan plan = base_;
-    plan.intervals = intervals;
-    plan.slots = slots;
-    plan.thresholds = tuning.thresholds;
-    plan.compress = make_plan(tuning.taps.shape, options_, plan.columns);
-    plan.compress->overhang = samples_ - gate_.stop + tuning.taps.lead;
-    plan.compress->channels = options_.channels;
-    plan.compress->rows = plan.pulses_in(intervals);
-    plan.compress->slots = slots;
-    return plan;
+/// `taps` are what `options` make of `pulses`. `period` is as in RangeResponse.
+void MapDesign::add_detection(MapTuning& tuning, const Filter& pulses, const backend::Taps& taps,
+                              const Options& options, std::size_t period) const {
+    // The calibration's job is to make each channel answer as the taps without it do.
+    std::optional<backend::Taps> uncalibrated;
+    if (!options.calibration.empty()) {
+        Options without = options;
+        without.calibration.clear();
+        uncalibrated = make_taps(pulses, without);
+    }
+    const backend::Taps& plain = uncalibrated ? *uncalibrated : taps;
+    if (real_input()) {
+        check_complex_noise(plain);
+    }
+    const RangeResponse response(pulses, plain, period, base_.rows, samples_ - gate_.start);
+    const MapSearch search(
+        {.shape = {base_.rows, base_.columns},
+         .looks = base_.looks,
+         .doppler_noise = doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
+         .range_noise = range_noise(taps, samples_, gate_),
+         .range = response,
+         .doppler_window = window_,
+         .samples = samples_ - gate_.start,
+         .samples_in_pri = axes_.pri * axes_.sample_rate,
+         .real_samples = real_input()},
+        doppler_);
+    tuning.range_fit = response.peak_fit();
+    tuning.coupling = response.coupling();
+    tuning.guard = search.guard;
+    tuning.train = search.train;
+    tuning.thresholds = search.thresholds;
+    tuning.cap = std::min(doppler_.max_detections, base_.cells());
 }
 
-void MapDesign::describe(const backend::Taps& taps, std::size_t intervals,
-                         std::uint64_t first_pulse, backend::Batch& batch) const {
-    batch.pulses = base_.pulses_in(intervals);
-    const auto start =
-        static_cast<std::int64_t>(gate_.start) - static_cast<std::int64_t>(taps.lead);
-    const backend::Extent read = backend::extent(start, base_.columns, taps.shape.length, samples_);
-    batch.stride = samples_;
-    batch.samples = read.count;
-    batch.start = start - static_cast<std::int64_t>(read.first);
-    batch.bins = base_.columns;
-    for (const void*& in : batch.in) {
-        in = static_cast<const std::byte*>(in) + read.first * size_of(options_.input_format);
-    }
-    batch.turns.resize(taps.shape.cycle > 1 ? batch.pulses : 0);
-    for (std::uint32_t& turn : batch.turns) {
-        turn = static_cast<std::uint32_t>(first_pulse++ % taps.shape.cycle);
+backend::OperationPtr MapDesign::plan(MapTuningPtr tuning, std::size_t intervals, std::size_t slots,
+                                      bool thorough) const {
+    backend::CompressPlan compress = make_plan(*tuning->taps, options_, base_.columns);
+    compress.overhang = samples_ - gate_.stop + tuning->taps->lead;
+    compress.channels = options_.channels;
+    compress.slots = slots;
+    backend::DopplerPlan doppler = base_;
+    doppler.intervals = intervals;
+    doppler.thorough = thorough;
+    return std::make_shared<backend::MapOperation>(compress, doppler, std::move(tuning));
+}
+
+void MapDesign::describe(const backend::MapOperation& operation, const Input& input,
+                         std::size_t intervals, backend::Batch& batch) const {
+    operation.size_batch(intervals, batch);
+    batch.first_pulse = input.first_pulse;
+    const std::size_t pulses = base_.pulses_in(intervals);
+    const std::int64_t start = static_cast<std::int64_t>(gate_.start) -
+                               static_cast<std::int64_t>(operation.tuning->taps->lead);
+    describe_pulses(operation.compress, input.channels, pulses, samples_, start, batch);
+    if (operation.compress.live) {
+        describe_references(operation.compress, input.references, pulses, batch, input.stream);
     }
 }
 
@@ -243,38 +333,50 @@ std::size_t MapDesign::intervals(std::size_t pulses) const {
     return pulses < base_.rows ? 0 : (pulses - base_.rows) / base_.step + 1;
 }
 
-MapReport MapDesign::read(const backend::Report& report, const Tuning& tuning,
-                          const MapAxes& axes) const {
-    MapReport result;
-    // One pulse fills all rows alike.
-    const bool has_doppler = std::ranges::count_if(window_, [](double x) { return x != 0; }) > 1;
-    for (const backend::Hit& hit : sorted_hits(report, base_)) {
-        // An echo that the pulse's end has cut this short no longer has the known shape.
-        constexpr float cut_short = 1.15F;
-        const backend::Thresholds& thresholds = *tuning.thresholds;
-        const bool whole =
-            thresholds.tables[thresholds.vetting->whole_weights + hit.cell % base_.columns] <
-            cut_short;
-        const bool group = doppler_.cfar.group;
-        const Beside beside = range_neighbours(hit);
-        const Detection found =
-            to_detection(hit, base_, 1, group ? doppler_fit_.offset(doppler_neighbours(hit)) : 0,
-                         !group  ? 0
-                         : whole ? tuning.range_fit.offset(beside)
-                                 : PeakFit().offset(beside));
-        const double row = has_doppler ? found.doppler_bin : NAN;
-        const double hertz = axes.doppler(row);
-        const double moved = has_doppler ? tuning.coupling * 2 * pi * hertz / axes.sample_rate : 0;
-        result.targets.push_back(
-            {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)});
+TargetDetection MapDesign::locate(const backend::Hit& hit, const MapTuning& tuning,
+                                  const MapAxes& axes) const {
+    // An echo that the pulse's end has cut this short no longer has the known shape.
+    constexpr float cut_short = 1.15F;
+    const backend::Thresholds& thresholds = *tuning.thresholds;
+    const bool whole =
+        thresholds.tables[thresholds.vetting->whole_weights + hit.cell % base_.columns] < cut_short;
+    const bool group = doppler_.cfar.group;
+    const Beside beside = range_neighbours(hit);
+    const Detection found =
+        to_detection(hit, base_, 1, group ? doppler_fit_.offset(doppler_neighbours(hit)) : 0,
+                     !group  ? 0
+                     : whole ? tuning.range_fit.offset(beside)
+                             : PeakFit().offset(beside));
+    const double row = shows_doppler_ ? found.doppler_bin : NAN;
+    const double hertz = axes.doppler(row);
+    const double moved = shows_doppler_ ? tuning.coupling * 2 * pi * hertz / axes.sample_rate : 0;
+    return {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)};
+}
+
+std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
+                                       const backend::Batch& batch, std::size_t interval,
+                                       const MapAxes& axes) const {
+    if (!operation.cfar) {
+        return {};
     }
-    // Below this, noise 60 dB under the brightest cell has no power that single precision can hold.
-    constexpr float faintest = 1e-32F;
-    const auto brightest = std::bit_cast<float>(report.brightest & -backend::segment_columns);
-    const bool in_range = brightest == 0 || (brightest > faintest && std::isfinite(brightest));
-    result.lost_pulses = in_range ? report.lost_pulses : base_.rows;
-    result.dropped = report.found - result.targets.size();
-    return result;
+    const std::size_t lost = count_lost(batch, interval * step(), interval * step() + base_.rows);
+    std::vector<MapReport> results(groups());
+    for (std::size_t group = 0; group < groups(); ++group) {
+        const backend::Report& report =
+            operation.cfar->report(batch, group * base_.intervals_in(batch) + interval);
+        MapReport& result = results[group];
+        result.channel = group;
+        for (const backend::Hit& hit : sorted_hits(report, *operation.cfar)) {
+            result.targets.push_back(locate(hit, *operation.tuning, axes));
+        }
+        result.dropped = report.found - result.targets.size();
+        // Below this, single precision cannot hold noise that is 60 dB under the brightest cell.
+        constexpr float faintest = 1e-32F;
+        const auto brightest = std::bit_cast<float>(report.brightest & -backend::segment_columns);
+        const bool in_range = brightest == 0 || (brightest > faintest && std::isfinite(brightest));
+        result.lost_pulses = in_range ? lost : base_.rows;
+    }
+    return results;
 }
 
 } // namespace pulsecomp

@@ -19,9 +19,6 @@ using backend::Vetting;
 constexpr double finest_search = 6;
 /// A peak that lies between those columns is rarely stronger than they are by more than this.
 constexpr float thinned_leniency = 0.6F;
-/// A longer cycle of references spreads its traces over so many rows that they are as even as
-/// noise.
-constexpr std::size_t most_harmonics = 64;
 
 /// Whole cells that cover this many, but for a little.
 std::size_t cells_to_cover(double cells) {
@@ -91,9 +88,9 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
     };
     vetting.range = add({{}});
     vetting.mirrored = response.real_samples;
-    vetting.harmonics = response.cycle <= std::min(most_harmonics, response.shape.doppler)
-                            ? static_cast<int>(response.cycle)
-                            : 1;
+    const std::size_t period = response.range.period();
+    vetting.harmonics =
+        period <= std::min(most_harmonics, response.shape.doppler) ? static_cast<int>(period) : 1;
     std::vector<RangeResponse::Echo> traces;
     // The harmonics of a long cycle are much alike, so some of them stand for all.
     const int step = (vetting.harmonics + 15) / 16;
@@ -182,8 +179,9 @@ void add_vetting(const MapResponse& response, const CfarOptions& options,
     vetting.offset_gains = static_cast<int>(tables.size());
     const double noise = std::ranges::max(response.range_noise.power);
     for (int column = 0; column < window.columns; ++column) {
-        tables.push_back(static_cast<float>(response.offset_power[vetting.whole_column(column)] /
-                                            noise * thresholds.column_weights[column]));
+        tables.push_back(
+            static_cast<float>(response.range_noise.offset_power[vetting.whole_column(column)] /
+                               noise * thresholds.column_weights[column]));
     }
     add_sidelobes(response, window, vetting, tables);
 }
@@ -216,7 +214,7 @@ MapSearch::MapSearch(const MapResponse& response, const DopplerOptions& options)
         std::min(static_cast<std::size_t>(std::ceil(resolution / finest_search)),
                  std::max<std::size_t>(1, span / 16));
     const auto thinned = [stride](Cells cells) {
-        return Cells{cells.doppler, backend::ceil_div(cells.range, stride)};
+        return Cells{cells.doppler, ceil_div(cells.range, stride)};
     };
     Cells searched_train = thinned(train);
     if (!options.train) {

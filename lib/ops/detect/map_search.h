@@ -13,16 +13,13 @@ struct MapResponse {
     Cells shape;
     std::size_t looks;
     AxisNoise doppler_noise;
-    AxisNoise range_noise;
-    /// For each column, the power that a DC offset gives it.
-    std::vector<double> offset_power;
+    RangeNoise range_noise;
     const RangeResponse& range;
     const std::vector<double>& doppler_window;
     /// From the first sample of an echo in column 0 to the end of the receive window.
     std::size_t samples;
     /// From one pulse to the next.
     double samples_in_pri;
-    std::size_t cycle;
     bool real_samples;
 };
 

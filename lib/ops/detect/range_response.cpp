@@ -72,9 +72,9 @@ std::complex<double> RangeResponse::Lags::between(double lag) const {
     return sum;
 }
 
-RangeResponse::RangeResponse(const Filter& filter, const backend::Taps& taps, std::size_t pulses,
-                             std::size_t samples)
-    : filter_(filter),
+RangeResponse::RangeResponse(const Filter& filter, const backend::Taps& taps, std::size_t period,
+                             std::size_t pulses, std::size_t samples)
+    : filter_(filter), period_(period),
       sent_length_(static_cast<std::int64_t>(filter.waveform.empty()
                                                  ? filter.length() - filter.lead
                                                  : filter.waveform.size() / filter.cycle)),
@@ -102,7 +102,7 @@ RangeResponse::RangeResponse(const Filter& filter, const backend::Taps& taps, st
     }
     centred_ = (*this)({});
     // Designed filters and cycles are for codes, whose chips keep their length at any delay.
-    if (filter.waveform.empty() && filter.cycle == 1) {
+    if (filter.waveform.empty() && period == 1) {
         first_sample_ = (*this)({.received = 1});
         last_sample_ = (*this)({.skipped = echo_length_ - 1});
     }
@@ -125,7 +125,7 @@ RangeResponse::Lags RangeResponse::operator()(const Echo& echo) const {
     const std::complex<double> advance = std::polar(1.0, echo.shift);
     for (std::size_t number = 0; number < spectra_.size(); ++number) {
         const Sample* pulse = sent(number);
-        std::complex<double> phase = backend::share_of_turn(number * echo.harmonic, filter_.cycle);
+        std::complex<double> phase = backend::share_of_turn(number * echo.harmonic, period_);
         for (std::int64_t n = 0; n < count; ++n, phase *= advance) {
             signal.data()[n] = (echo.mirrored ? std::conj(pulse[n]) : pulse[n]) * Sample(phase);
         }
@@ -138,9 +138,9 @@ RangeResponse::Lags RangeResponse::operator()(const Echo& echo) const {
     }
     if (echo.delay != 0) {
         const double slope = -2 * std::numbers::pi * echo.delay / static_cast<double>(size_);
-        const std::complex<double> turn = std::polar(1.0, slope);
+        const std::complex<double> step = std::polar(1.0, slope);
         std::complex<double> phase = std::polar(1.0, -slope * static_cast<double>(size_) / 2);
-        for (std::size_t k = 0; k < size_; ++k, phase *= turn) {
+        for (std::size_t k = 0; k < size_; ++k, phase *= step) {
             total.data()[(k + size_ / 2) % size_] *= Sample(phase);
         }
     }

@@ -2,10 +2,15 @@
 
 #include "device/fftw.h"
 #include "ops/cfar/peak_fit.h"
+#include "ops/compress/plan.h"
 
 #include <pulsecomp/filter.h>
 
 namespace pulsecomp {
+
+/// A longer cycle of references spreads its traces over so many rows that they are as even as
+/// noise.
+inline constexpr std::size_t most_harmonics = 64;
 
 /// What compression makes of one echo, summed over an interval's pulses as its Doppler row is.
 class RangeResponse {
@@ -39,12 +44,14 @@ public:
     };
 
     /// `taps` are those of `filter`, without calibration. An interval has `pulses` pulses, and no
-    /// echo has more than `samples` samples in the receive window. `filter` must outlive it.
-    RangeResponse(const Filter& filter, const backend::Taps& taps, std::size_t pulses,
-                  std::size_t samples);
+    /// echo has more than `samples` samples in the receive window. The filter's references repeat
+    /// after `period` of them, or that is 1 if they never do. `filter` must outlive it.
+    RangeResponse(const Filter& filter, const backend::Taps& taps, std::size_t period,
+                  std::size_t pulses, std::size_t samples);
 
     Lags operator()(const Echo& echo) const;
 
+    std::size_t period() const { return period_; }
     /// Samples in an echo that is not cut short.
     std::int64_t echo_length() const { return echo_length_; }
     /// Lags to either side beyond which there is no output.
@@ -68,6 +75,7 @@ private:
     const Sample* sent(std::size_t number) const;
 
     const Filter& filter_;
+    std::size_t period_;
     std::int64_t sent_length_;
     std::int64_t echo_length_;
     std::int64_t extent_;

@@ -1,228 +1,179 @@
 #include "ops/detect/stream.h"
 
-#include "ops/detect/map_runner.h"
 #include "runtime/ring_size.h"
-
-#include <fmt/core.h>
-
-#include <new>
 
 namespace pulsecomp {
 namespace {
 
+using backend::MapOperation;
+
 constexpr std::size_t map_slots = 3;
 /// A batch's input: enough that its time on the link hides the driver calls for the next.
-constexpr std::size_t map_batch_bytes = std::size_t{8} << 20;
-constexpr std::size_t map_batch_cells = std::size_t{1} << 21;
+constexpr std::size_t map_batch_bytes = 8UZ << 20;
+constexpr std::size_t map_batch_cells = 1UZ << 21;
 /// Each map's report has room for every detection that it may keep.
 constexpr std::size_t most_batch_maps = 128;
-constexpr std::align_val_t report_alignment{4096};
 
 std::size_t intervals_for_batch(const MapDesign& design) {
-    const Options& options = design.options();
-    const std::size_t bytes = options.channels * design.step() * design.samples_per_pulse() *
-                              size_of(options.input_format);
+    const std::size_t bytes = design.interval_samples() * size_of(design.options().input_format);
     const std::size_t cells = design.groups() * design.axes().pulses * design.axes().bins;
-    return std::max<std::size_t>(1, std::min({map_batch_bytes / bytes, map_batch_cells / cells,
-                                              most_batch_maps / design.groups()}));
-}
-
-std::size_t slot_report_bytes(const backend::MapPlan& plan) {
-    return plan.groups * plan.intervals * plan.report_bytes();
+    return std::max(1UZ, std::min({map_batch_bytes / bytes, map_batch_cells / cells,
+                                   most_batch_maps / design.groups()}));
 }
 
 } // namespace
 
-MapStreamer::MapStreamer(const Filter& reference, std::size_t samples_per_pulse, std::size_t pulses,
-                         double sample_rate, double pri, const DopplerOptions& doppler,
-                         const Options& options)
-    : design_(reference, samples_per_pulse, pulses, sample_rate, pri, doppler, options),
-      batch_intervals_(intervals_for_batch(design_)), options_(options),
-      cutter_(pulses, design_.step()) {
-    check_ring("input", options.channels, ring_pulses(),
-               samples_per_pulse * size_of(options.input_format), samples_per_pulse);
-    route_ = make_route(design_.tuning(), options_);
-    route_->pipeline->publish();
-    options_.device = route_->pipeline->info().device;
-}
-
-std::optional<int> MapStreamer::card() const {
-    const bool on_gpu = options_.device.kind == Device::Kind::cuda;
-    return on_gpu ? std::optional(options_.device.index) : std::nullopt;
-}
-
-std::size_t MapStreamer::ring_maps() const {
-    return (map_slots + 1) * batch_intervals_;
-}
-
-std::size_t MapStreamer::ring_pulses() const {
+MapCutter::MapCutter(const Reference& reference, std::size_t samples_per_pulse, std::size_t pulses,
+                     double sample_rate, double pri, const DopplerOptions& doppler,
+                     const Options& options)
+    : design_(samples_per_pulse, pulses, sample_rate, pri, doppler, options),
+      batch_intervals_(intervals_for_batch(design_)), cutter_(pulses, design_.step()) {
+    layout_.input_item_bytes.assign(options.channels, design_.pulse_bytes());
+    layout_.outputs = design_.groups();
+    layout_.output_item_bytes = pulses * design_.axes().bins * sizeof(float);
+    layout_.output_ring = (map_slots + 1) * batch_intervals_;
     // A ring never fills its last item.
-    return design_.axes().pulses + (ring_maps() - 1) * design_.step() + 1;
-}
-
-std::unique_ptr<MapStreamer::Route>
-MapStreamer::make_route(std::shared_ptr<const MapDesign::Tuning> tuning,
-                        const Options& options) const {
-    auto route = std::make_unique<Route>();
-    route->plan = design_.plan(*tuning, batch_intervals_, map_slots);
-    route->plan.thorough = true;
-    Stages stages = make_stages(route->plan, tuning->taps, options, *monitor_);
-    const std::size_t bytes = map_slots * slot_report_bytes(route->plan);
-    route->reports.reset(static_cast<std::byte*>(::operator new(bytes, report_alignment)),
-                         [](std::byte* memory) { ::operator delete(memory, report_alignment); });
-    if (stages.gpu || options_.device.kind == Device::Kind::cuda) {
-        route->lock = backend::cuda::page_lock(route->reports.get(), bytes, route->reports,
-                                               options_.device.index);
+    layout_.input_ring = pulses + (layout_.output_ring - 1) * design_.step() + 1;
+    check_ring("input", options.channels, layout_.input_ring, design_.pulse_bytes(),
+               samples_per_pulse);
+    if (const Live* live = reference.live()) {
+        live_tuner_.emplace(design_, *live, false);
+        layout_.input_item_bytes.push_back(live_tuner_->row_bytes());
+        check_ring("reference", 1, layout_.input_ring, live_tuner_->row_bytes(), live->length);
     }
-    route->pipeline = std::make_unique<Pipeline>(std::move(stages.gpu), std::move(stages.cpu),
-                                                 map_slots, options, monitor_);
-    route->tuning = std::move(tuning);
-    return route;
 }
 
-void MapStreamer::set_reference(const Filter& reference) {
-    const std::lock_guard setting(setter_mutex_);
-    const auto tuning = design_.tune(reference);
-    std::unique_ptr<Route> route;
-    try {
-        route = make_route(tuning, options_);
-    } catch (const DeviceError& error) {
-        if (options_.on_fault == OnFault::stop) {
-            throw;
+backend::OperationPtr MapCutter::plan(MapTuningPtr tuning) const {
+    return design_.plan(std::move(tuning), batch_intervals_, map_slots, true);
+}
+
+backend::OperationPtr MapCutter::plan(const Reference& reference) {
+    const Live* live = reference.live();
+    if (!live_tuner_) {
+        if (live != nullptr) {
+            throw std::invalid_argument("this block has no input for a Live reference; give the "
+                                        "Live reference when the block is made");
         }
-        Options on_cpu = options_;
-        on_cpu.device = {Device::Kind::cpu};
-        route = make_route(tuning, on_cpu);
-        route->pipeline->await_gpu(error.fault(), [plan = route->plan, tuning, options = options_] {
-            return make_gpu_stage(plan, tuning->taps, options, true);
-        });
+        return plan(design_.tune(*reference.filter()));
     }
-    route->number = ++changes_;
-    // A change that this supersedes is destroyed once the lock is free again.
-    const std::lock_guard lock(change_mutex_);
-    std::swap(route, change_);
+    const Live& own = live_tuner_->live();
+    if (live == nullptr || live->length != own.length ||
+        live->format.value_or(design_.options().input_format) != own.format) {
+        throw std::invalid_argument(
+            "this block takes its references from its last input, so they cannot be replaced");
+    }
+    return plan(live_tuner_->placeholder());
 }
 
-/// Makes a waiting change if nothing is in flight, and returns whether one still waits.
-bool MapStreamer::change_is_waiting() {
-    std::unique_ptr<Route> old;
-    const std::lock_guard lock(change_mutex_);
-    if (change_ && submitted_ == 0) {
-        old = std::exchange(route_, std::move(change_));
-        route_->pipeline->publish();
-    }
-    return change_ != nullptr;
-}
-
-void MapStreamer::start(std::size_t ring, bool locked, bool resume) {
-    ring_ = ring;
-    locked_ = locked;
+void MapCutter::start(bool resume) {
+    submitted_ = 0;
+    finished_.clear();
+    released_.clear();
+    ended_ = false;
     if (!resume) {
-        consumed_ = 0;
+        consumed_ = lost_counted_ = 0;
         cutter_ = IntervalCutter(design_.axes().pulses, design_.step());
         intervals_.clear();
     }
 }
 
-void MapStreamer::stop() noexcept {
-    route_->pipeline->abandon();
-    route_->pipeline->take_events();
-    events_.clear();
-    submitted_ = 0;
-}
-
-std::size_t MapStreamer::wanted() const {
-    const std::size_t pulses = design_.axes().pulses;
-    const bool no_room = pulses >= ring_; // for work() to report
-    return !intervals_.empty() || no_room ? 1 : pulses;
-}
-
-void MapStreamer::submit_ready(const Rings& rings) {
-    const std::size_t pulse_bytes = design_.samples_per_pulse() * size_of(options_.input_format);
-    while (submitted_ < std::min(intervals_.size(), rings.space) && !change_is_waiting() &&
-           !route_->pipeline->full()) {
-        const backend::MapPlan& plan = route_->plan;
-        const std::size_t count = even_run(intervals_, submitted_, plan.step,
-                                           std::min(plan.intervals, rings.space - submitted_));
-        // While the device is busy, a batch may as well grow.
-        if (submitted_ > 0 && count < plan.intervals && submitted_ + count == intervals_.size()) {
-            return;
-        }
-        const Interval& first = intervals_[submitted_];
-        Pipeline& pipeline = *route_->pipeline;
-        backend::Batch& batch = pipeline.next();
-        batch.in.clear();
-        for (const void* ring : rings.in) {
-            batch.in.push_back(static_cast<const std::byte*>(ring) +
-                               (first.first - consumed_) * pulse_bytes);
-        }
-        batch.out.assign(1, route_->reports.get() +
-                                pipeline.submitted() % map_slots * slot_report_bytes(plan));
-        for (void* ring : rings.out) {
-            batch.out.push_back(static_cast<float*>(ring) + submitted_ * plan.cells());
-        }
-        design_.describe(route_->tuning->taps, count, first.facts.index, batch);
-        batch.locked = locked_ && route_->lock;
-        submitted_ += count;
-        pipeline.submit(count * plan.step * design_.samples_per_pulse() * rings.in.size());
-    }
-}
-
-void MapStreamer::release(const backend::Batch& batch, Released& released) {
-    const backend::MapPlan& plan = route_->plan;
-    Pipeline& pipeline = *route_->pipeline;
-    std::ranges::move(pipeline.take_events(), std::back_inserter(events_));
-    const std::size_t count = plan.intervals_in(batch);
-    for (std::size_t number = 0; number < count; ++number, intervals_.pop_front()) {
-        const Interval& interval = intervals_.front();
-        Finished& done = released.intervals.emplace_back();
-        done.interval = interval;
-        done.axes = design_.axes_for(interval.facts);
-        done.new_reference = std::exchange(route_->number, std::nullopt);
-        std::erase_if(events_, [&](const Pipeline::Event& event) {
-            const bool due = event.batch < pipeline.submitted() - pipeline.in_flight();
-            if (due) {
-                done.events.push_back(event);
-            }
-            return due;
-        });
-        for (std::size_t group = 0; plan.thresholds && group < plan.groups; ++group) {
-            done.reports.push_back(design_.read(plan.report(batch, group * count + number),
-                                                *route_->tuning, done.axes));
-            done.reports.back().interval = interval.number;
-            done.reports.back().channel = group;
-        }
-    }
-    submitted_ -= count;
-}
-
-MapStreamer::Released MapStreamer::work(const Rings& rings) {
-    if (design_.axes().pulses >= ring_) {
-        throw std::runtime_error(fmt::format("the input buffer holds {} pulses, but {} are needed "
-                                             "at once; remove the upstream block's buffer limit",
-                                             ring_ - 1, design_.axes().pulses));
-    }
-    while (cutter_.pushed() < consumed_ + rings.pulses) {
-        if (const auto interval = cutter_.push(rings.facts(cutter_.pushed() - consumed_))) {
+std::size_t MapCutter::ready(const backend::Operation& /*operation*/, StreamBuffers& buffers,
+                             StreamBuffers::Input input) {
+    while (cutter_.pushed() < consumed_ + input.items) {
+        if (const auto interval = cutter_.push(buffers.facts(cutter_.pushed() - consumed_))) {
             intervals_.push_back(*interval);
         }
     }
-    submit_ready(rings);
-    Released released;
-    if (submitted_ > 0) {
-        release(route_->pipeline->finish(), released);
-        while (const backend::Batch* batch = route_->pipeline->poll()) {
-            release(*batch, released);
+    ended_ = input.ended;
+    return intervals_.size() - submitted_;
+}
+
+/// No interval waits for others to fill its batch.
+std::size_t MapCutter::input_for(const backend::Operation& /*operation*/,
+                                 std::size_t /*outputs*/) const {
+    return design_.axes().pulses;
+}
+
+std::size_t MapCutter::full_batch(const backend::Operation& operation, std::size_t /*hop*/,
+                                  std::size_t /*input_ring*/, std::size_t /*output_ring*/) const {
+    return MapOperation::from(operation).doppler.intervals;
+}
+
+/// The first pulse, on one input, of the next interval to be submitted.
+const std::byte* MapCutter::next_item(const Source& source, std::size_t input) const {
+    return static_cast<const std::byte*>(source.in[input]) +
+           (intervals_[submitted_].first - consumed_) * layout_.input_item_bytes[input];
+}
+
+backend::OperationPtr MapCutter::adapt(const backend::Operation& operation, const Source& source) {
+    if (!live_tuner_) {
+        return nullptr;
+    }
+    const MapOperation& current = MapOperation::from(operation);
+    tuned_intervals_ = live_tuner_->follow(
+        next_item(source, design_.options().channels),
+        even_run(intervals_, submitted_, design_.step(), current.doppler.intervals), std::nullopt);
+    return live_tuner_->tuning() == current.tuning ? nullptr : plan(live_tuner_->tuning());
+}
+
+StreamCutter::Cut MapCutter::cut(const backend::Operation& operation, const Source& source,
+                                 std::size_t most, std::span<void* const> out,
+                                 backend::Batch& batch) {
+    const std::size_t count =
+        even_run(intervals_, submitted_, design_.step(), std::min(most, tuned_intervals_));
+    std::vector<const void*> channels;
+    while (channels.size() < design_.options().channels) {
+        channels.push_back(next_item(source, channels.size()));
+    }
+    design_.describe(MapOperation::from(operation),
+                     {channels, live_tuner_ ? next_item(source, channels.size()) : nullptr,
+                      intervals_[submitted_].facts.index},
+                     count, batch);
+    batch[backend::port::maps].parts.assign_range(out);
+    if (live_tuner_) {
+        live_tuner_->pass(count);
+    }
+    submitted_ += count;
+    return {count, count * design_.interval_samples()};
+}
+
+void MapCutter::take(const backend::Operation& operation, const backend::Batch& batch,
+                     Monitor& monitor) {
+    const MapOperation& planned = MapOperation::from(operation);
+    const std::size_t count = planned.doppler.intervals_in(batch);
+    const std::uint64_t first = intervals_[finished_.size()].first;
+    if (const std::uint64_t end = first + planned.doppler.pulses_in(count);
+        live_tuner_ && end > lost_counted_) {
+        monitor.count_lost_pulses(
+            count_lost(batch, std::max(first, lost_counted_) - first, end - first));
+        lost_counted_ = end;
+    }
+    for (std::size_t number = 0; number < count; ++number) {
+        const Interval& interval = intervals_[finished_.size()];
+        const MapAxes axes = design_.axes_for(interval.facts);
+        finished_.push_back({interval, axes, design_.read(planned, batch, number, axes)});
+        for (MapReport& report : finished_.back().reports) {
+            report.interval = interval.number;
         }
     }
-    const std::uint64_t needed = !intervals_.empty() ? intervals_.front().first
-                                 : rings.ended       ? cutter_.pushed()
-                                                     : cutter_.first_waiting();
-    released.consumed = needed - std::exchange(consumed_, needed);
-    if (rings.ended && intervals_.empty()) {
+}
+
+std::size_t MapCutter::release(const backend::Operation& /*operation*/, std::size_t outputs,
+                               std::span<const void* const> /*in*/, StreamBuffers& /*buffers*/) {
+    released_.clear();
+    while (released_.size() < outputs) {
+        Finished& done = released_.emplace_back(std::move(finished_.front()));
+        done.offset = done.interval.first - consumed_;
+        finished_.pop_front();
+        intervals_.pop_front();
+    }
+    submitted_ -= outputs;
+    if (ended_ && intervals_.empty()) {
         cutter_.restart();
     }
-    return released;
+    const std::uint64_t needed =
+        intervals_.empty() ? cutter_.first_waiting() : intervals_.front().first;
+    return needed - std::exchange(consumed_, needed);
 }
 
 } // namespace pulsecomp

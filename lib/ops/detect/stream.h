@@ -1,108 +1,76 @@
 #pragma once
 
 #include "framing/interval_cutter.h"
-#include "ops/detect/map_design.h"
-#include "runtime/pipeline.h"
-
-#include <mutex>
-#include <span>
+#include "ops/detect/live_tuner.h"
+#include "runtime/stream_cutter.h"
 
 namespace pulsecomp {
 
-/// The streaming core of the pulse-Doppler block. Like Streamer, it submits batches from input
-/// that it has not consumed, so a failed batch can always be redone. Its unit is an interval,
-/// which may overlap the next or follow a break.
-/// set_reference() and monitor() are for any thread; one thread at a time calls the rest.
-class MapStreamer {
+/// Pulse-Doppler detection's part in a stream. The inputs are the channels and then, for a Live
+/// reference, the references; each item is one pulse. Each output item is one interval, with a map
+/// on each output that is connected. An interval may overlap the next, or follow a break.
+///
+///     MapCutter cutter(reference, samples_per_pulse, pulses, sample_rate, pri, doppler, options);
+///     StreamCore core(cutter, cutter.plan(reference), options);
+///     core.work(buffers, in, out, most); // `out` may hold only the first outputs, or none
+///     for (const MapCutter::Finished& done : cutter.released()) { ... }
+///
+/// design(), layout() and plan() are for any thread, and the stream's thread calls the rest.
+class MapCutter final : public StreamCutter {
 public:
-    /// The rings around the core. `in` and `out` point at the first unconsumed pulses and the
-    /// first unreleased maps; `out` may be empty.
-    struct Rings {
-        std::span<const void* const> in;
-        std::span<void* const> out;
-        std::size_t pulses = 0;
-        bool ended = false;
-        std::size_t space = 0;
-        /// Tells of the unconsumed pulse at an offset. Each pulse is asked for once, in order.
-        std::function<PulseFacts(std::size_t)> facts;
-    };
-
     struct Finished {
         Interval interval;
         MapAxes axes;
         std::vector<MapReport> reports; ///< One for each map; none without detection.
-        /// What happened just before it.
-        std::vector<Pipeline::Event> events;
-        std::optional<std::uint64_t> new_reference;
+        /// Its first pulse, counted from the first that was unconsumed when work() began.
+        std::size_t offset = 0;
     };
 
-    struct Released {
-        std::size_t consumed = 0;
-        std::vector<Finished> intervals;
-    };
-
-    MapStreamer(const Filter& reference, std::size_t samples_per_pulse, std::size_t pulses,
-                double sample_rate, double pri, const DopplerOptions& doppler,
-                const Options& options);
+    /// Throws std::invalid_argument, naming the argument, if one is wrong. Of `reference` it takes
+    /// only what settles the inputs.
+    MapCutter(const Reference& reference, std::size_t samples_per_pulse, std::size_t pulses,
+              double sample_rate, double pri, const DopplerOptions& doppler,
+              const Options& options);
 
     const MapDesign& design() const { return design_; }
-    Monitor& monitor() const { return *monitor_; }
-    /// The card that the rings should be page-locked for, if any.
-    std::optional<int> card() const;
-    /// The sizes of the rings that keep the device busy.
-    std::size_t ring_pulses() const;
-    std::size_t ring_maps() const;
+    /// The intervals that the latest StreamCore::work() produced, in order.
+    std::span<const Finished> released() const { return released_; }
 
-    /// Takes effect at the next interval. Throws, and keeps the old reference, if it is refused.
-    void set_reference(const Filter& reference);
-
-    /// Begins a stream in an input ring of this many pulses. With `resume` it follows on the last.
-    void start(std::size_t ring, bool locked, bool resume);
-    /// Drops what is in flight. The rings may go once this has returned.
-    void stop() noexcept;
-
-    /// Pulses consumed since the stream began.
-    std::uint64_t consumed() const { return consumed_; }
-    /// The unconsumed pulses at which work() has something to do.
-    std::size_t wanted() const;
-    /// Submits what it can, waits for the oldest batch, and releases those that are finished.
-    Released work(const Rings& rings);
+    const StreamLayout& layout() const override { return layout_; }
+    backend::OperationPtr plan(const Reference& reference) override;
+    void start(bool resume) override;
+    /// It asks `buffers` for the facts of each pulse exactly once, in order.
+    std::size_t ready(const backend::Operation& operation, StreamBuffers& buffers,
+                      StreamBuffers::Input input) override;
+    std::size_t input_for(const backend::Operation& operation, std::size_t outputs) const override;
+    std::size_t full_batch(const backend::Operation& operation, std::size_t hop,
+                           std::size_t input_ring, std::size_t output_ring) const override;
+    backend::OperationPtr adapt(const backend::Operation& operation, const Source& source) override;
+    Cut cut(const backend::Operation& operation, const Source& source, std::size_t most,
+            std::span<void* const> out, backend::Batch& batch) override;
+    void take(const backend::Operation& operation, const backend::Batch& batch,
+              Monitor& monitor) override;
+    std::size_t release(const backend::Operation& operation, std::size_t outputs,
+                        std::span<const void* const> in, StreamBuffers& buffers) override;
 
 private:
-    /// A reference, made ready to run.
-    struct Route {
-        std::shared_ptr<const MapDesign::Tuning> tuning;
-        backend::MapPlan plan;
-        std::shared_ptr<std::byte> reports; ///< For each slot.
-        std::shared_ptr<void> lock;
-        std::unique_ptr<Pipeline> pipeline;
-        std::optional<std::uint64_t> number; ///< Until its first interval has been released.
-    };
-
-    std::unique_ptr<Route> make_route(std::shared_ptr<const MapDesign::Tuning> tuning,
-                                      const Options& options) const;
-    bool change_is_waiting();
-    void submit_ready(const Rings& rings);
-    void release(const backend::Batch& batch, Released& released);
+    backend::OperationPtr plan(MapTuningPtr tuning) const;
+    const std::byte* next_item(const Source& source, std::size_t input) const;
 
     const MapDesign design_;
     const std::size_t batch_intervals_;
-    const std::shared_ptr<Monitor> monitor_ = std::make_shared<Monitor>();
-    Options options_;
-    std::unique_ptr<Route> route_;
+    StreamLayout layout_;
+    std::optional<LiveTuner> live_tuner_;
+    std::size_t tuned_intervals_ = SIZE_MAX; ///< Of the next ones, those that the tuning suits.
 
-    std::mutex setter_mutex_; ///< Held while a change is prepared, which may take long.
-    std::uint64_t changes_ = 0;
-    std::mutex change_mutex_;
-    std::unique_ptr<Route> change_;
-
-    std::size_t ring_ = 0;
-    bool locked_ = false;
-    std::uint64_t consumed_ = 0;
     IntervalCutter cutter_;
-    std::deque<Interval> intervals_; ///< Cut, and not yet released.
-    std::size_t submitted_ = 0;      ///< Of those.
-    std::vector<Pipeline::Event> events_;
+    bool ended_ = false;             ///< `cutter_` has had the stream's last pulse.
+    std::uint64_t consumed_ = 0;     ///< Pulses since the stream began.
+    std::uint64_t lost_counted_ = 0; ///< The monitor has heard of the lost pulses before this one.
+    std::deque<Interval> intervals_; ///< Those that are not yet released.
+    std::size_t submitted_ = 0;      ///< Of `intervals_`.
+    std::deque<Finished> finished_;  ///< For the first of `intervals_`.
+    std::vector<Finished> released_;
 };
 
 } // namespace pulsecomp

@@ -46,6 +46,7 @@ blocks::pulse_framer::sptr make_framer(double sample_rate, double pri,
     read_option(given, "reference", options.reference);
     read_option(given, "input_format", options.input_format, parse_input_format);
     read_option(given, "channels", options.channels);
+    read_option(given, "loopback", options.loopback);
     return blocks::pulse_framer::make(sample_rate, pri, samples_per_pulse, std::move(options));
 }
 

@@ -2,90 +2,17 @@
 #include "recycled.h"
 
 #include <pulsecomp/compressor.h>
+#include <pulsecomp/design.h>
 #include <pulsecomp/error.h>
 #include <pulsecomp/limits.h>
 #include <pulsecomp/option_table.h>
 #include <pulsecomp/reference_checks.h>
 #include <pulsecomp/waveform.h>
 
-#include <cmath>
 #include <cstdint>
 
 namespace pulsecomp::python {
 namespace {
-
-using namespace py::literals;
-
-Filter filter_from(const DenseArray<Sample>& taps, double lead,
-                   const std::optional<DenseArray<Sample>>& waveform, bool per_pulse) {
-    const py::ssize_t bank_axes = taps.ndim() - (per_pulse ? 2 : 1);
-    if (bank_axes != 0 && bank_axes != 1) {
-        throw py::value_error(per_pulse
-                                  ? "a reference for each pulse must have 2 axes, or 3 for a bank"
-                                  : "reference must have 1 axis, or 2 for a bank");
-    }
-    if (taps.size() > 0) { // A recording in a reference's place may be too large to copy.
-        check_size("the reference's size", taps.size(), max_filter_samples);
-    }
-    Filter filter(to_vector(taps));
-    filter.cycle = per_pulse ? taps.shape(0) : 1;
-    const bool column = taps.shape(taps.ndim() - 1) == 1;
-    filter.bank = bank_axes == 1 && !column ? taps.shape(taps.ndim() - 2) : 1;
-    if (!(lead >= 0 && lead < 1e18 && lead == std::floor(lead))) {
-        throw py::value_error("lead must be a whole number, zero or more");
-    }
-    filter.lead = static_cast<std::size_t>(lead);
-    if (waveform) {
-        filter.waveform = to_vector(*waveform);
-    }
-    filter.validate();
-    check_bank_axes(filter);
-    return filter;
-}
-
-/// A read-only array of the filter's rows, without the axes of length 1 before the last.
-py::object rows_of(const Filter& filter, const std::vector<Sample>& values) {
-    std::vector<std::size_t> shape;
-    for (const std::size_t axis : {filter.cycle, filter.bank}) {
-        if (axis > 1) {
-            shape.push_back(axis);
-        }
-    }
-    shape.push_back(values.size() / (filter.cycle * filter.bank));
-    py::object rows = to_array(values).attr("reshape")(shape);
-    rows.attr("setflags")("write"_a = false);
-    return rows;
-}
-
-py::object waveform_of(const Filter& filter) {
-    return filter.waveform.empty() ? py::object(py::none()) : rows_of(filter, filter.waveform);
-}
-
-void bind_filter(py::module_& module) {
-    py::class_<Filter>(module, "Filter", R"(A reference with more to it than its samples.
-
-`taps` has 1 axis, or 2 for a bank; a column is one reference. With `per_pulse`, a first
-axis holds references that take turns from pulse to pulse. `lead` taps come before the echo's
-first sample. `waveform` is the transmitted pulse, where that differs from the taps.)")
-        .def(py::init(&filter_from), "taps"_a, "lead"_a = 0, "waveform"_a = py::none(),
-             "per_pulse"_a = false)
-        .def_property_readonly("taps", [](const Filter& f) { return rows_of(f, f.taps); })
-        .def_property_readonly("waveform", &waveform_of)
-        .def_property_readonly("length", &Filter::length)
-        .def_readonly("lead", &Filter::lead)
-        .def_readonly("bank", &Filter::bank)
-        .def_readonly("cycle", &Filter::cycle)
-        .def("__reduce__",
-             [](const Filter& f) {
-                 return py::make_tuple(
-                     py::type::of<Filter>(),
-                     py::make_tuple(rows_of(f, f.taps), f.lead, waveform_of(f), f.cycle > 1));
-             })
-        .def("__repr__", [](const Filter& f) {
-            return py::str("Filter(length={}, lead={}, bank={}, cycle={})")
-                .format(f.length(), f.lead, f.bank, f.cycle);
-        });
-}
 
 Window window_from(const py::object& window) {
     if (py::isinstance<py::str>(window)) {
@@ -164,33 +91,52 @@ void bind_options(py::module_& module) {
 
 using Dimensions = std::array<std::size_t, 3>;
 
-Shape shape_from(const Dimensions& dimensions) {
-    return {dimensions[2], dimensions[1], dimensions[0]};
+Shape shape_from(const Dimensions& dimensions, LiveReferences references = {}) {
+    return {.samples = dimensions[2],
+            .pulses = dimensions[1],
+            .channels = dimensions[0],
+            .references = references};
+}
+
+/// Compresses arrays in host memory, and returns the pulses that were lost.
+std::uint64_t run_on_host(Compressor& engine, py::handle x, Dimensions shape, py::handle out,
+                          py::handle references, std::size_t rows) {
+    const ArrayView from(x, ArrayView::Access::read);
+    const ArrayView to(out, ArrayView::Access::write);
+    ArrayView held;
+    LiveReferences live;
+    if (!references.is_none()) {
+        held = ArrayView(references, ArrayView::Access::read);
+        live = {held.memory(), rows};
+    }
+    std::uint64_t lost = 0;
+    run_and_warn(engine, [&] {
+        const std::uint64_t before = engine.lost_pulses();
+        engine(from.memory(), shape_from(shape, live), to.memory());
+        lost = engine.lost_pulses() - before;
+    });
+    return lost;
+}
+
+/// The same for arrays on a GPU.
+std::uint64_t run_on_card(Compressor& engine, std::uintptr_t x, Dimensions shape,
+                          std::uintptr_t out, std::uintptr_t references, std::size_t rows,
+                          int device, std::uintptr_t stream) {
+    const std::uint64_t before = engine.lost_pulses();
+    engine(at_address<const void>(x), shape_from(shape, {at_address<const void>(references), rows}),
+           at_address<void>(out), {device, at_address<void>(stream)});
+    return engine.lost_pulses() - before;
 }
 
 /// The Python layer checks each array's type, layout and size before it calls these.
 void bind_compressor(py::module_& module) {
+    using Unlocked = py::call_guard<py::gil_scoped_release>;
     py::class_<Compressor>(module, "Engine")
-        .def(py::init<const Filter&, Options>(), py::call_guard<py::gil_scoped_release>())
+        .def(py::init<const Reference&, Options>(), Unlocked())
         .def("bins", [](const Compressor& engine,
                         Dimensions shape) { return engine.bins(shape_from(shape)); })
-        .def("run",
-             [](Compressor& engine, py::handle x, Dimensions shape, py::handle out) {
-                 const ArrayView from(x, ArrayView::Access::read);
-                 const ArrayView to(out, ArrayView::Access::write);
-                 run_and_warn(engine,
-                              [&] { engine(from.memory(), shape_from(shape), to.memory()); });
-             })
-        .def(
-            "enqueue",
-            [](Compressor& engine, std::uintptr_t x, Dimensions shape, std::uintptr_t out,
-               int device, std::uintptr_t stream) {
-                // NOLINTBEGIN(performance-no-int-to-ptr): array libraries give addresses as ints
-                engine(reinterpret_cast<const void*>(x), shape_from(shape),
-                       reinterpret_cast<void*>(out), {device, reinterpret_cast<void*>(stream)});
-                // NOLINTEND(performance-no-int-to-ptr)
-            },
-            py::call_guard<py::gil_scoped_release>())
+        .def("run", &run_on_host)
+        .def("enqueue", &run_on_card, Unlocked())
         .def("stats", [](const Compressor& engine) { return to_dict(engine.stats()); });
 }
 
@@ -199,7 +145,13 @@ void bind_compressor(py::module_& module) {
 PYBIND11_MODULE(_compress, module) {
     py::register_exception<DeviceError>(module, "DeviceError", PyExc_RuntimeError);
     module.attr("max_filter_samples") = max_filter_samples;
-    bind_filter(module);
+    module.attr("max_reference_length") = max_reference_length;
+    module.def("check_size", &check_size);
+    module.def("check_filter", [](const Filter& filter) {
+        filter.validate();
+        check_bank_axes(filter);
+    });
+    module.def("expanded", &expanded);
     bind_options(module);
     bind_compressor(module);
     py::class_<RecycledPages>(module, "RecycledPages", py::buffer_protocol())

@@ -13,25 +13,12 @@ using Pair = std::pair<std::size_t, std::size_t>;
 /// A card and a stream on it, or nothing for host memory.
 using Where = std::optional<std::pair<int, std::uintptr_t>>;
 
-template <class T>
-T* at_address(std::uintptr_t address) {
-    return reinterpret_cast<T*>(address); // NOLINT(performance-no-int-to-ptr)
-}
-
 Cells cells_from(Pair pair) {
     return {pair.first, pair.second};
 }
 
-/// Runs `engine` on host or GPU memory, without the GIL.
-template <class Engine, class... Arguments>
-auto run_at(const Where& where, Engine& engine, Arguments... arguments) {
-    decltype(engine(arguments...)) found;
-    run_and_warn(engine, [&] {
-        found =
-            where ? engine(arguments..., CudaStream{where->first, at_address<void>(where->second)})
-                  : engine(arguments...);
-    });
-    return found;
+CudaStream stream_of(const Where::value_type& where) {
+    return {where.first, at_address<void>(where.second)};
 }
 
 constexpr auto array_fields = target_fields_by(&TargetField::place_in_array);
@@ -93,9 +80,13 @@ void bind_cfar(py::module_& module) {
         }))
         .def("run",
              [](Cfar& cfar, std::uintptr_t power, std::size_t maps, const Where& where) {
+                 const auto* const in = at_address<const float>(power);
+                 std::vector<Detection> cells;
+                 run_and_warn(cfar, [&] {
+                     cells = where ? cfar(in, maps, stream_of(*where)) : cfar(in, maps);
+                 });
                  Records records;
-                 for (const Detection& cell :
-                      run_at(where, cfar, at_address<const float>(power), maps)) {
+                 for (const Detection& cell : cells) {
                      append_target(records, {cell}, false);
                      records.push_back(cell.map);
                  }
@@ -105,13 +96,21 @@ void bind_cfar(py::module_& module) {
         .def("stats", [](const Cfar& cfar) { return to_dict(cfar.stats()); });
 }
 
+/// `references` is the address of a row for each pulse, or 0 for a stored reference.
 py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, std::uintptr_t maps,
-                    std::uint64_t first_pulse, const Where& where) {
+                    std::uintptr_t references, const Where& where) {
+    const auto* const in = at_address<const void>(x);
+    auto* const out = at_address<float>(maps);
+    const LiveReferences live{at_address<const void>(references), references != 0 ? pulses : 0};
+    std::vector<MapReport> reports;
+    run_and_warn(chain, [&] {
+        reports = where ? chain(in, pulses, out, 0, stream_of(*where), live)
+                        : chain(in, pulses, out, 0, live);
+    });
     Records records;
     std::size_t dropped = 0;
     std::vector<std::int64_t> lost; // for each interval
-    for (const MapReport& report : run_at(where, chain, at_address<const void>(x), pulses,
-                                          at_address<float>(maps), first_pulse)) {
+    for (const MapReport& report : reports) {
         dropped += report.dropped;
         lost.resize(report.interval + 1);
         lost.back() = std::max(lost.back(), static_cast<std::int64_t>(report.lost_pulses));
@@ -127,13 +126,14 @@ py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, s
 
 void bind_chain(py::module_& module) {
     py::class_<PulseDoppler>(module, "Chain")
-        .def(py::init([](const Filter& reference, std::size_t samples, std::size_t pulses,
+        .def(py::init([](const Reference& reference, std::size_t samples, std::size_t pulses,
                          double sample_rate, double pri, const DopplerOptions& doppler,
                          const Options& options) {
             const py::gil_scoped_release released;
             return PulseDoppler(reference, samples, pulses, sample_rate, pri, doppler, options);
         }))
         .def("run", &run_chain)
+        .def("lost_pulses", &PulseDoppler::lost_pulses)
         .def("shape",
              [](const PulseDoppler& chain, std::size_t pulses) {
                  return py::make_tuple(chain.maps_per_interval(), chain.intervals(pulses),

@@ -1,14 +1,18 @@
 from gnuradio import gr
 
-from pulsecomp._compress import Filter, Options
+from pulsecomp._compress import Options
+from pulsecomp._filter import Filter
 from pulsecomp._options import Stats
+from pulsecomp._references import Live
 
-class compression_block(gr.sync_block):
-    def set_reference(self, reference: Filter, /) -> None: ...
+class computing_block(gr.basic_block):
+    def set_reference(self, reference: Filter | Live, /) -> None: ...
     def stats(self) -> Stats: ...
 
-class matched_filter(compression_block):
-    def __init__(self, reference: Filter, options: Options, /) -> None: ...
+class matched_filter(computing_block):
+    def __init__(self, reference: Filter | Live, options: Options, /) -> None: ...
 
-class pulse_compressor(compression_block):
-    def __init__(self, reference: Filter, samples_per_pulse: int, options: Options, /) -> None: ...
+class pulse_compressor(computing_block):
+    def __init__(
+        self, reference: Filter | Live, samples_per_pulse: int, options: Options, /
+    ) -> None: ...

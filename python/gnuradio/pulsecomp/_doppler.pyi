@@ -1,12 +1,13 @@
-from gnuradio import gr
+from pulsecomp._compress import DopplerOptions, Options
+from pulsecomp._filter import Filter
+from pulsecomp._references import Live
 
-from pulsecomp._compress import DopplerOptions, Filter, Options
-from pulsecomp._options import Stats
+from ._compression import computing_block
 
-class pulse_doppler(gr.basic_block):
+class pulse_doppler(computing_block):
     def __init__(
         self,
-        reference: Filter,
+        reference: Filter | Live,
         samples_per_pulse: int,
         pulses: int,
         sample_rate: float,
@@ -15,5 +16,3 @@ class pulse_doppler(gr.basic_block):
         options: Options,
         /,
     ) -> None: ...
-    def set_reference(self, reference: Filter, /) -> None: ...
-    def stats(self) -> Stats: ...

@@ -3,7 +3,9 @@ from typing import Any
 
 from gnuradio import gr
 
-from pulsecomp._compress import Filter, Options
+from pulsecomp._compress import Options
+from pulsecomp._filter import Filter
+from pulsecomp._references import Live
 
 class Framer(gr.basic_block):
     def __init__(
@@ -34,9 +36,9 @@ class Simulator(gr.sync_block):
 
 class PduCompressor(gr.basic_block):
     def __init__(
-        self, reference: Filter | None, pulses: int | None, options: Options, /
+        self, reference: Filter | Live | None, pulses: int | None, options: Options, /
     ) -> None: ...
-    def set_reference(self, reference: Filter, /) -> None: ...
+    def set_reference(self, reference: Filter | Live, /) -> None: ...
     def stats(self) -> dict[str, Any]: ...
 
 class FrameTap(gr.sync_block):

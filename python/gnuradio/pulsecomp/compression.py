@@ -2,14 +2,8 @@
 
 from typing import Unpack
 
-from pulsecomp._options import (
-    BLOCK_KEYWORDS,
-    BlockOptions,
-    Reference,
-    as_filter,
-    count,
-    engine_options,
-)
+from pulsecomp._options import BLOCK_KEYWORDS, BlockOptions, count, engine_options
+from pulsecomp._references import Live, Reference, as_reference
 
 from . import _compression
 
@@ -30,14 +24,14 @@ class matched_filter(_compression.matched_filter):
     """
 
     def __init__(self, reference: Reference, **options: Unpack[BlockOptions]) -> None:
-        super().__init__(as_filter(reference), engine_options(options, BLOCK_KEYWORDS))
+        super().__init__(as_reference(reference), engine_options(options, BLOCK_KEYWORDS))
 
-    def set_reference(self, reference: Reference, /) -> None:
+    def set_reference(self, reference: Reference | Live, /) -> None:
         """Change the reference, from any thread, at one sample that is tagged `new_reference`.
 
         Raises ValueError, and keeps the old reference, if the new one does not fit the block.
         """
-        super().set_reference(as_filter(reference))
+        super().set_reference(as_reference(reference))
 
 
 class pulse_compressor(_compression.pulse_compressor):
@@ -46,20 +40,24 @@ class pulse_compressor(_compression.pulse_compressor):
     An output item holds the gate's bins for each reference of a bank, and sums `presum` pulses.
     Each channel has one input and one output. The message ports, `stats()` and the other options
     are those of `matched_filter`.
+
+    With `Live(length)` as the reference there is one more input, the last, which takes each pulse's
+    own reference as a vector of `length`. One that is all zero or not finite loses its pulse: that
+    counts as zeros, is tagged `missing_samples`, and adds to `lost_pulses` in `stats()`.
     """
 
     def __init__(
-        self, reference: Reference, samples_per_pulse: float, **options: Unpack[BlockOptions]
+        self, reference: Reference | Live, samples_per_pulse: float, **options: Unpack[BlockOptions]
     ) -> None:
         super().__init__(
-            as_filter(reference),
+            as_reference(reference),
             count("samples_per_pulse", samples_per_pulse),
             engine_options(options, BLOCK_KEYWORDS),
         )
 
-    def set_reference(self, reference: Reference, /) -> None:
+    def set_reference(self, reference: Reference | Live, /) -> None:
         """Change the reference, from any thread, at one pulse that is tagged `new_reference`.
 
         Raises ValueError, and keeps the old reference, if the new one does not fit the block.
         """
-        super().set_reference(as_filter(reference))
+        super().set_reference(as_reference(reference))

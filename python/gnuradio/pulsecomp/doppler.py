@@ -4,7 +4,7 @@ from typing import Unpack
 
 from pulsecomp import _compress
 from pulsecomp._doppler_options import ChainOptions, chain_arguments, chain_options
-from pulsecomp._options import Reference, as_filter
+from pulsecomp._references import Live, Reference, as_reference
 
 from . import _doppler
 from .map_display import range_doppler_display
@@ -18,7 +18,8 @@ class pulse_doppler(_doppler.pulse_doppler):
     The arguments are those of `PulseDoppler`. Each channel has one input. For each map, the message
     port `detections` sends a dictionary with its `time` and the vectors `range`, `velocity` and
     `snr_db`. The maps are optional outputs, and leave a GPU only if they are connected. The ports
-    `reference` and `status`, and `stats()`, are those of `matched_filter`.
+    `reference` and `status`, and `stats()`, are those of `matched_filter`. A `Live` reference adds
+    a last input, as for `pulse_compressor`.
 
     The tags of `pulse_framer` give the times and the range axis, and keep intervals from spanning
     a break. Without `carrier`, an `rx_freq` tag gives it.
@@ -26,7 +27,7 @@ class pulse_doppler(_doppler.pulse_doppler):
 
     def __init__(
         self,
-        reference: Reference,
+        reference: Reference | Live,
         samples_per_pulse: float,
         pulses: float,
         sample_rate: float,
@@ -37,10 +38,10 @@ class pulse_doppler(_doppler.pulse_doppler):
         settings = _compress.Settings(chain_options(options, sample_rate))
         super().__init__(*arguments, settings.doppler, settings.options)
 
-    def set_reference(self, reference: Reference, /) -> None:
+    def set_reference(self, reference: Reference | Live, /) -> None:
         """Change the reference, from any thread, at one interval that is tagged `new_reference`.
 
         The flowgraph runs on while this works out the new thresholds. Raises ValueError, and keeps
         the old reference, if the new one is refused.
         """
-        super().set_reference(as_filter(reference))
+        super().set_reference(as_reference(reference))

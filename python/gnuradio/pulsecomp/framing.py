@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from pulsecomp._options import Reference, as_filter, count
+from pulsecomp._options import count
+from pulsecomp._references import Reference, as_filter
 from pulsecomp.waveforms import transmitted
 
 from . import _radio
@@ -13,10 +14,10 @@ from . import _radio
 def _sent_pulse(reference: Reference | None) -> list[complex]:
     if reference is None:
         return []
-    pulse = transmitted(reference)
-    if pulse.ndim != 1:
+    given = as_filter(reference)
+    if given.cycle * given.bank != 1:
         raise ValueError("the direct path needs one reference, not a bank or one for each pulse")
-    return list(np.trim_zeros(pulse, "b").tolist())
+    return list(np.trim_zeros(transmitted(given), "b").tolist())
 
 
 class pulse_framer(_radio.Framer):
@@ -31,6 +32,9 @@ class pulse_framer(_radio.Framer):
     - "direct_path": at the transmit leakage, found by correlating with `reference`.
 
     `tag`, `reference` and `epoch` are refused where `sync` has no use for them.
+
+    With `loopback`, one more input takes a channel that carries what is sent. Its output has that
+    many samples from each pulse's beginning, for a block whose reference is `Live(loopback)`.
 
     A pulse that lost samples is filled with zeros, or with `on_gap="drop"` left out. A gap longer
     than `max_gap` (one second, or 16 intervals if longer) is not filled. Each pulse is tagged
@@ -54,6 +58,7 @@ class pulse_framer(_radio.Framer):
         reference: Reference | None = None,
         input_format: Literal["cf32", "ci16", "ci8", "cu8", "rf32", "ri16"] = "cf32",
         channels: float = 1,
+        loopback: float = 0,
     ) -> None:
         super().__init__(
             sample_rate,
@@ -68,6 +73,7 @@ class pulse_framer(_radio.Framer):
             reference=_sent_pulse(reference),
             input_format=input_format,
             channels=count("channels", channels),
+            loopback=count("loopback", loopback),
         )
 
 

@@ -2,7 +2,8 @@
 
 from typing import Unpack
 
-from pulsecomp._options import Options, Reference, as_filter, count, engine_options
+from pulsecomp._options import Options, count, engine_options
+from pulsecomp._references import Reference, as_reference
 
 from . import _radio
 
@@ -14,7 +15,7 @@ class pdu_compressor(_radio.PduCompressor):
     `radar:num_pulse_cpi`), else from `pulses`, else from `core:sample_rate` and `radar:prf`; with
     none of them a PDU is one pulse. `reference` may be left out and sent to the port of that name.
     The options are those of `Compressor`. `stats()` adds "refused", the messages that were
-    reported and ignored.
+    reported and ignored. The port `status` tells of those and of GPU faults.
     """
 
     def __init__(
@@ -24,11 +25,11 @@ class pdu_compressor(_radio.PduCompressor):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(
-            None if reference is None else as_filter(reference),
+            None if reference is None else as_reference(reference),
             None if pulses is None else count("pulses", pulses),
             engine_options(options),
         )
 
     def set_reference(self, reference: Reference) -> None:
         """Use `reference` from the next PDU on."""
-        super().set_reference(as_filter(reference))
+        super().set_reference(as_reference(reference))

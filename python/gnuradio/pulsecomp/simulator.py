@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pulsecomp._options import Reference, as_filter, count
+from pulsecomp._options import count
+from pulsecomp._references import Reference, as_filter
 
 from . import _radio
 

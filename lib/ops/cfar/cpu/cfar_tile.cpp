@@ -75,16 +75,9 @@ const float* CfarTile::factors_of(int row) const {
 /// Calls `visit(begin, end, is_before)` for each run of the training cells round `cell`.
 template <class Visit>
 void CfarTile::for_each_run(const float* cell, int column, Visit visit) const {
-    const int first = std::max(-window_.reach_columns, window_.first - column);
-    const int last = std::min(window_.reach_columns + 1, window_.last - column);
-    for (int down = -window_.reach_rows; down <= window_.reach_rows; ++down) {
-        const float* row = cell + std::ptrdiff_t{down} * pitch_;
-        const bool whole = window_.trains(down, 0);
-        const int middle = down < 0 ? 1 : 0;
-        visit(row + first, row + (whole ? middle : std::max(first, -window_.guard_columns)), true);
-        visit(row + (whole ? middle : std::min(last, window_.guard_columns + 1)), row + last,
-              false);
-    }
+    window_.for_each_run(column, [&](std::ptrdiff_t down, int begin, int end, bool is_before) {
+        visit(cell + down * pitch_ + begin, cell + down * pitch_ + end, is_before);
+    });
 }
 
 /// Copies the weighted tile with its margins. Absent cells become 0.
@@ -240,8 +233,7 @@ void CfarTile::screen(const float* map, std::vector<Hit>& hits) {
                          });
             test_sum(row, i, before, after, map, hits);
         };
-        for_each_where(
-            width_, [=](int i) { return !(cells[i] <= bounds[i]); }, test_in_full);
+        for_each_where(width_, [=](int i) { return !(cells[i] <= bounds[i]); }, test_in_full);
     }
 }
 

@@ -1,16 +1,14 @@
-#include "device/cpu/chain.h"
+// The CFAR step on the CPU. Its phases survey the maps, search them, vet the candidates and write
+// the reports. A plan without vetting, or with a sparse search, leaves some of them empty.
+
+#include "device/cpu/step.h"
+
 #include "ops/cfar/cpu/cfar_tile.h"
 #include "ops/cfar/cpu/map_vetting.h"
-#include "ops/compress/cpu/correlator.h"
-#include "ops/doppler/cpu/doppler_tile.h"
 
 #include <pulsecomp/limits.h>
 
-#include <fmt/core.h>
-
-#include <array>
-#include <span>
-#include <tuple>
+#include <mutex>
 
 namespace pulsecomp::backend::cpu {
 namespace {
@@ -26,79 +24,53 @@ void trim(std::vector<Hit>& hits, std::size_t cap) {
     }
 }
 
-/// A batch is one task in phases, from compression to the report. Pieces are claimed in order,
-/// so a piece can safely wait for the phase before its own.
-class CpuMapStage final : public TaskStage {
+class CfarStep final : public Step {
 public:
-    explicit CpuMapStage(MapPlan plan)
-        : TaskStage(plan.slots, plan.threads), plan_(std::move(plan)), slots_(plan_.slots),
-          workers_(plan_.threads) {
-        check_host_memory("range-Doppler processing", plan_.slots * slot_bytes());
-        if (plan_.compress) {
-            correlator_.emplace(*plan_.compress);
-            doppler_.emplace(plan_);
+    explicit CfarStep(const CfarPlan& plan)
+        : plan_(plan), slots_(plan.slots), workers_(plan.threads),
+          phasors_(doppler_phasors(plan.doppler ? plan.rows : 0)) {
+        if (thresholds_.vetting) {
+            check_host_memory("detection on the CPU", vetting_bytes());
         }
         for (Slot& slot : slots_) {
-            slot.pulses = AlignedSamples(compressed_samples());
-            slot.maps = AlignedSamples(plan_.compress ? ceil_div(map_cells(), 2) : 0);
-            slot.found.resize(plan_.groups * plan_.intervals);
-            if (plan_.thresholds && plan_.thresholds->vetting) {
-                slot.vetting.emplace(*plan_.thresholds, slot.found.size());
+            slot.found.resize(plan.maps());
+            if (thresholds_.vetting) {
+                slot.vetting.emplace(thresholds_, plan.maps());
             }
         }
     }
-    ~CpuMapStage() override { drop_all(); }
 
-    StageInfo info() const override {
-        StageInfo info{
-            {Device::Kind::cpu},
-            fmt::format("CPU, {} thread{}", plan_.threads, plan_.threads == 1 ? "" : "s"),
-            "cfar"};
-        if (correlator_) {
-            info = correlator_->info();
-        }
-        info.host_bytes += plan_.slots * slot_bytes();
-        return info;
+    void describe(StageInfo& info) const override {
+        info.method = plan_.doppler ? info.method : "cfar";
+        info.host_bytes += thresholds_.vetting ? vetting_bytes() : 0;
     }
 
-    std::function<void()> retune(const Taps& taps) override {
-        return correlator_ ? correlator_->retune(taps) : [] {};
-    }
-
-    void submit(std::size_t index, const Batch& batch) override {
+    void begin(std::size_t index, const Batch& batch, std::vector<std::size_t>& pieces) override {
         Slot& slot = slots_[index];
-        slot.batch = &batch;
-        slot.intervals = plan_.intervals_in(batch);
-        const std::size_t maps = plan_.groups * slot.intervals;
-        if (correlator_) {
-            slot.compress = batch;
-            slot.compress.out.assign(1, slot.pulses.data());
-            slot.lost.assign(batch.pulses, 0);
-            slot.compress.lost = plan_.thresholds ? slot.lost.data() : nullptr;
-            slot.split = correlator_->split(slot.compress);
-        }
-        slot.starts[transform] = correlator_ ? slot.split.pieces() : 0;
-        slot.starts[survey] = slot.starts[transform] + (correlator_ ? maps * strips() : 0);
-        const std::size_t vetted = slot.vetting ? maps * slot.vetting->pieces() : 0;
-        slot.starts[search] = slot.starts[survey] + vetted;
-        slot.starts[vet] = slot.starts[search] +
-                           (plan_.thresholds && plan_.thresholds->dense() ? maps * tiles() : 0);
-        slot.starts[report] = slot.starts[vet] + vetted;
-        slot.finished = 0;
-        for (Found& found : slot.found) {
+        const std::size_t maps = plan_.maps_in(batch);
+        for (Found& found : std::span(slot.found).first(maps)) {
             found.report = {};
             found.hits.clear();
         }
-        // Waking other threads costs more than a small batch does.
-        constexpr std::size_t fewest_to_share = 16384;
-        start(index, slot.starts[report] + (plan_.thresholds ? maps : 0),
-              slots_.size() == 1 && maps * plan_.cells() * plan_.looks < fewest_to_share,
-              [this, &slot](std::size_t piece, std::size_t worker) { run(slot, piece, worker); });
+        const std::size_t vetted = slot.vetting ? maps * slot.vetting->pieces() : 0;
+        pieces.insert(pieces.end(),
+                      {vetted, thresholds_.dense() ? maps * tiles() : 0, vetted, maps});
+    }
+
+    void run(const Batch& batch, const Piece& piece) override {
+        Slot& slot = slots_[piece.slot];
+        Worker& worker = workers_[piece.worker];
+        worker.hits.clear();
+        switch (static_cast<Phase>(piece.phase)) {
+        case Phase::survey: survey_piece(batch, slot, piece.number); break;
+        case Phase::search: search_tile(batch, slot, piece.number, worker); break;
+        case Phase::vet: vet_piece(batch, slot, piece.number, worker); break;
+        case Phase::report: write_report(batch, slot.found[piece.number], piece.number); break;
+        }
     }
 
 private:
-    enum Phase : std::size_t { compress, transform, survey, search, vet, report };
-    static constexpr std::size_t strip_width = 8 * DopplerTile::width;
+    enum class Phase { survey, search, vet, report };
 
     struct Found {
         Report report{};
@@ -106,17 +78,9 @@ private:
     };
 
     struct Slot {
-        const Batch* batch = nullptr;
-        std::size_t intervals = 0;
-        Batch compress;
-        std::vector<std::uint8_t> lost; ///< For each pulse.
-        Correlator::Split split;
-        AlignedSamples pulses, maps;
         std::optional<MapVetting> vetting;
-        std::array<std::size_t, report + 1> starts{};
-        std::atomic<std::uint32_t> finished;
-        std::mutex mutex;
-        std::vector<Found> found;
+        std::mutex mutex;         ///< Guards `found` while pieces add to it.
+        std::vector<Found> found; ///< For each map.
     };
 
     struct Worker {
@@ -124,81 +88,26 @@ private:
         std::vector<Hit> hits;
     };
 
-    std::size_t strips() const { return ceil_div(plan_.columns, strip_width); }
-    std::size_t tiles() const {
-        return CfarTile::count(plan_.rows, plan_.thresholds->window.columns);
-    }
-    std::size_t map_cells() const { return plan_.groups * plan_.intervals * plan_.cells(); }
-    std::size_t compressed_samples() const {
-        return plan_.compress ? plan_.compress->output_bytes() / sizeof(Sample) : 0;
-    }
-    std::size_t slot_bytes() const {
-        const std::size_t vetting = plan_.thresholds ? MapVetting::bytes(*plan_.thresholds) : 0;
-        return plan_.compress ? plan_.compress->output_bytes() + map_cells() * sizeof(float) +
-                                    plan_.groups * plan_.intervals * vetting
-                              : 0;
+    std::size_t tiles() const { return CfarTile::count(plan_.rows, thresholds_.window.columns); }
+    std::size_t vetting_bytes() const {
+        return plan_.slots * plan_.maps() * MapVetting::bytes(thresholds_);
     }
 
-    DopplerTile::Pulses pulses_of(const Slot& slot, std::size_t map) const {
-        const std::size_t channel = slot.batch->pulses * plan_.columns;
-        return {slot.pulses.data() + map / slot.intervals * plan_.looks * channel +
-                    map % slot.intervals * plan_.step * plan_.columns,
-                channel};
-    }
-
-    float* power_of(const Slot& slot, std::size_t map) const {
-        const Batch& batch = *slot.batch;
-        const std::size_t group = map / slot.intervals;
-        void* wanted = !correlator_                   ? const_cast<void*>(batch.in[group])
-                       : 1 + group < batch.out.size() ? batch.out[1 + group]
-                                                      : nullptr;
-        return wanted != nullptr
-                   ? static_cast<float*>(wanted) + map % slot.intervals * plan_.cells()
-                   : reinterpret_cast<float*>(slot.maps.data()) + map * plan_.cells();
-    }
-
-    void run(Slot& slot, std::size_t piece, std::size_t worker) {
-        const auto phase = static_cast<Phase>(std::ranges::upper_bound(slot.starts, piece) -
-                                              slot.starts.begin() - 1);
-        for (std::uint32_t done = 0; (done = slot.finished.load()) < slot.starts[phase];) {
-            slot.finished.wait(done);
-        }
-        const std::size_t number = piece - slot.starts[phase];
-        switch (phase) {
-        case compress: correlator_->run(slot.compress, slot.split, number, worker); break;
-        case transform: transform_strip(slot, number / strips(), number % strips(), worker); break;
-        case survey: survey_piece(slot, number); break;
-        case search: search_tile(slot, number / tiles(), number % tiles(), workers_[worker]); break;
-        case vet: vet_piece(slot, number, workers_[worker]); break;
-        case report: write_report(slot, number); break;
-        }
-        if (const std::size_t done = ++slot.finished; std::ranges::count(slot.starts, done) > 0) {
-            slot.finished.notify_all();
-        }
-    }
-
-    void transform_strip(const Slot& slot, std::size_t map, std::size_t strip, std::size_t worker) {
-        const std::size_t end = std::min((strip + 1) * strip_width, plan_.columns);
-        for (std::size_t column = strip * strip_width; column < end; column += DopplerTile::width) {
-            doppler_->transform(pulses_of(slot, map), column, power_of(slot, map), worker);
-        }
-    }
-
-    void survey_piece(Slot& slot, std::size_t number) {
+    void survey_piece(const Batch& batch, Slot& slot, std::size_t number) const {
         const std::size_t map = number / slot.vetting->pieces();
         const std::uint32_t brightest =
-            slot.vetting->survey(map, power_of(slot, map), number % slot.vetting->pieces());
+            slot.vetting->survey(map, plan_.power_of(batch, map), number % slot.vetting->pieces());
         const std::lock_guard lock(slot.mutex);
         std::uint32_t& of_map = slot.found[map].report.brightest;
         of_map = std::max(of_map, brightest);
     }
 
-    void search_tile(Slot& slot, std::size_t map, std::size_t tile, Worker& worker) {
-        worker.hits.clear();
-        float* power = power_of(slot, map);
+    void search_tile(const Batch& batch, Slot& slot, std::size_t number, Worker& worker) const {
+        const std::size_t map = number / tiles();
+        float* power = plan_.power_of(batch, map);
         const bool improper = worker.cfar.search(
-            *plan_.thresholds, slot.vetting ? slot.vetting->searched(map, power) : power, tile,
-            worker.hits);
+            thresholds_, slot.vetting ? slot.vetting->searched(map, power) : power,
+            number % tiles(), worker.hits);
         if (slot.vetting) {
             slot.vetting->propose(map, worker.hits);
         } else {
@@ -206,10 +115,9 @@ private:
         }
     }
 
-    void vet_piece(Slot& slot, std::size_t number, Worker& worker) {
+    void vet_piece(const Batch& batch, Slot& slot, std::size_t number, Worker& worker) const {
         const std::size_t map = number / slot.vetting->pieces();
-        worker.hits.clear();
-        slot.vetting->vet(map, power_of(slot, map), slot.found[map].report.brightest,
+        slot.vetting->vet(map, plan_.power_of(batch, map), slot.found[map].report.brightest,
                           number % slot.vetting->pieces(), worker.hits);
         collect(slot, map, worker, false);
     }
@@ -228,39 +136,71 @@ private:
         }
     }
 
-    void write_report(Slot& slot, std::size_t map) {
-        Found& found = slot.found[map];
+    void write_report(const Batch& batch, Found& found, std::size_t map) const {
         trim(found.hits, plan_.cap);
         for (Hit& hit :
-             std::span(found.hits).first(plan_.thresholds->window.group ? found.hits.size() : 0)) {
-            if (doppler_) {
-                doppler_->measure(pulses_of(slot, map), hit);
+             std::span(found.hits).first(thresholds_.window.group ? found.hits.size() : 0)) {
+            if (plan_.doppler) {
+                measure(batch, map, hit);
+                continue;
             }
-            for (int side = 0; !doppler_ && side < 4; ++side) {
-                hit.neighbours[side][0] = plan_.thresholds->window.magnitude_beside(
-                    power_of(slot, map), static_cast<int>(hit.cell), side);
+            for (int side = 0; side < 4; ++side) {
+                hit.neighbours[side][0] = thresholds_.window.magnitude_beside(
+                    plan_.power_of(batch, map), static_cast<int>(hit.cell), side);
             }
         }
-        if (correlator_) {
-            const auto lost =
-                std::span(slot.lost).subspan(map % slot.intervals * plan_.step, plan_.rows);
-            found.report.lost_pulses = static_cast<std::uint32_t>(std::ranges::count(lost, 1));
-        }
-        Report& written = plan_.report(*slot.batch, map) = found.report;
+        Report& written = plan_.report(batch, map) = found.report;
         std::ranges::copy(found.hits, written.hits());
     }
 
-    MapPlan plan_;
-    std::optional<Correlator> correlator_;
-    std::optional<DopplerTile> doppler_;
+    /// The complex cell at `frequency` of the column whose first pulse is at `pulse`.
+    Sample complex_cell(const Sample* pulse, std::size_t frequency) const {
+        const DopplerPlan& doppler = *plan_.doppler;
+        const std::size_t step = frequency % plan_.rows;
+        Sample sum;
+        for (std::size_t n = 0, angle = 0; n < doppler.window.size(); ++n, pulse += plan_.columns) {
+            Sample cancelled;
+            for (std::size_t m = 0; m < doppler.canceller.size(); ++m) {
+                cancelled += doppler.canceller[m] * pulse[m * plan_.columns];
+            }
+            sum += cancelled * doppler.window[n] * phasors_[angle];
+            angle += angle + step < plan_.rows ? step : step - plan_.rows;
+        }
+        return sum;
+    }
+
+    /// Fills in a hit's neighbours from the complex cells, which the map does not keep.
+    void measure(const Batch& batch, std::size_t map, Hit& hit) const {
+        const std::size_t rows = plan_.rows;
+        const std::size_t column = hit.cell % plan_.columns;
+        const std::size_t frequency = hit.cell / plan_.columns + rows - rows / 2;
+        std::array<Sample, 4> sums{};
+        for (std::size_t look = 0; look < plan_.doppler->looks; ++look) {
+            const Sample* first = plan_.doppler->pulses_of(batch, map, look) + column;
+            const Sample centre = std::conj(complex_cell(first, frequency)) / hit.power;
+            sums[0] += complex_cell(first, frequency + rows - 1) * centre;
+            sums[1] += complex_cell(first, frequency + 1) * centre;
+            sums[2] += column > 0 ? complex_cell(first - 1, frequency) * centre : NAN;
+            sums[3] +=
+                column + 1 < plan_.columns ? complex_cell(first + 1, frequency) * centre : NAN;
+        }
+        for (std::size_t i = 0; i < sums.size(); ++i) {
+            hit.neighbours[i][0] = sums[i].real();
+            hit.neighbours[i][1] = sums[i].imag();
+        }
+    }
+
+    const CfarPlan plan_;
+    const Thresholds& thresholds_ = *plan_.thresholds;
     std::vector<Slot> slots_;
     std::vector<Worker> workers_;
+    std::vector<Sample> phasors_;
 };
 
 } // namespace
 
-std::unique_ptr<Stage> make_stage(const MapPlan& plan) {
-    return std::make_unique<CpuMapStage>(plan);
+std::shared_ptr<Step> make_cfar_step(const CfarPlan& plan) {
+    return std::make_shared<CfarStep>(plan);
 }
 
 } // namespace pulsecomp::backend::cpu

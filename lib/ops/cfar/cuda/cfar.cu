@@ -50,11 +50,11 @@ __device__ __forceinline__ void sum_halves(const CfarTile& tile, float level, fl
     float4* outer = reinterpret_cast<float4*>(shared_points()) + reach;
     float4* whole = outer + (cfar_tile_columns + 2 * reach);
     // Its own column first, and then its share of the margins.
-    for (int turn = own; turn < cfar_tile_columns + 2 * reach; turn += cfar_tile_columns) {
+    for (int place = own; place < cfar_tile_columns + 2 * reach; place += cfar_tile_columns) {
         const int i =
-            turn < cfar_tile_columns + reach ? turn : cfar_tile_columns + reach - 1 - turn;
+            place < cfar_tile_columns + reach ? place : cfar_tile_columns + reach - 1 - place;
         ColumnSums sums = sum_column<Ranked>(tile, tile.left + i, level);
-        if (turn == own) {
+        if (place == own) {
             before = sums.lower;
             after = sums.higher;
         }
@@ -141,9 +141,7 @@ public:
         return __uint_as_float(bits);
     }
 
-    __device__ static int lane() {
-        return static_cast<int>(threadIdx.x) % warp_size;
-    }
+    __device__ static int lane() { return static_cast<int>(threadIdx.x) % warp_size; }
 
 private:
     static constexpr int held = 18;

@@ -50,7 +50,7 @@ struct CfarTile {
         const bool there =
             place < window.box() && window.trains(down, along) && window.has(column + along);
         return {there ? weighted(window.wrap(row + down), column + along) : absent,
-                (along != 0 ? along : down) < 0};
+                CfarWindow::is_before(down, along)};
     }
 
     /// Reports a cell if it is over the threshold that the sums of its window's halves set.

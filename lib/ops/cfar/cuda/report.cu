@@ -49,10 +49,10 @@ __device__ void measure(const CfarParams& p, int map, Hit& hit) {
 #pragma unroll 4
         for (int n = static_cast<int>(threadIdx.x) % warp_size; n < layout.length; n += warp_size) {
             const float2* x = first + n * layout.columns;
-            const float2 turn = p.turns[frequency * n % rows];
-            const float2 weight{turn.x * p.doppler_window[n], turn.y * p.doppler_window[n]};
+            const float2 phasor = p.phasors[frequency * n % rows];
+            const float2 weight{phasor.x * p.doppler_window[n], phasor.y * p.doppler_window[n]};
             const float2 own = times(layout.cancelled(x), weight);
-            const float2 terms[] = {times<true>(own, p.turns[n]), times(own, p.turns[n]),
+            const float2 terms[] = {times<true>(own, p.phasors[n]), times(own, p.phasors[n]),
                                     times(layout.cancelled(x + shorter), weight),
                                     times(layout.cancelled(x + longer), weight), own};
 #pragma unroll
@@ -77,7 +77,7 @@ __device__ void measure(const CfarParams& p, int map, Hit& hit) {
 }
 
 __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p) {
-    __shared__ unsigned written, lost;
+    __shared__ unsigned written;
     const int map = static_cast<int>(blockIdx.x);
     await_earlier_kernels();
     const Report counts = p.counts[map];
@@ -85,16 +85,9 @@ __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p
     const float* power = p.layout.power_of(map);
     auto* report = reinterpret_cast<Report*>(p.reports + map * p.report_bytes);
     if (threadIdx.x == 0) {
-        written = lost = 0;
+        written = 0;
     }
     __syncthreads();
-    const int first_pulse = map % p.layout.intervals * p.layout.step;
-    for (int row = static_cast<int>(threadIdx.x); p.lost.marks != nullptr && row < p.layout.rows;
-         row += report_threads) {
-        if (p.lost.marks[first_pulse + row] == p.lost.mark) {
-            atomicAdd(&lost, 1U);
-        }
-    }
     const std::uint64_t weakest =
         counts.found > p.cap ? weakest_kept(keys, counts.found, p.cap) : 0;
 
@@ -120,12 +113,9 @@ __global__ void __launch_bounds__(report_threads) report_hits(const CfarParams p
             report->hits()[atomicAdd(&written, 1U)] = hit;
         }
     }
-    for (unsigned i = counts.found + threadIdx.x; p.clear_rest && i < p.cap; i += report_threads) {
-        report->hits()[i] = {};
-    }
     __syncthreads();
     if (threadIdx.x == 0) {
-        *report = {counts.found, counts.improper, lost, counts.brightest, counts.candidates};
+        *report = counts;
         if (map == p.layout.maps - 1) {
             leave(p.stamp);
         }

@@ -23,9 +23,7 @@ struct Warp {
         return value;
     }
 
-    __device__ static float sum(float value) {
-        return warp_sum(value);
-    }
+    __device__ static float sum(float value) { return warp_sum(value); }
     __device__ static int sum(int value) {
         return static_cast<int>(sum(static_cast<std::uint32_t>(value)));
     }
@@ -40,9 +38,7 @@ struct Warp {
         return __reduce_or_sync(~0U, value);
     }
 #else
-    __device__ static std::uint32_t sum(std::uint32_t value) {
-        return warp_sum(value);
-    }
+    __device__ static std::uint32_t sum(std::uint32_t value) { return warp_sum(value); }
     __device__ static std::uint32_t greatest(std::uint32_t value) {
         return reduce(value, [](std::uint32_t a, std::uint32_t b) { return max(a, b); });
     }

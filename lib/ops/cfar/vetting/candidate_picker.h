@@ -121,9 +121,7 @@ private:
                         (vetting_.sparse() && power > least.proposed)) &&
                        window_.reports(map.searched, map.column_weights, row, column);
             },
-            [&](int i) {
-                take(Candidate{row * window_.columns + left + i, floor_});
-            });
+            [&](int i) { take(Candidate{row * window_.columns + left + i, floor_}); });
     }
 
     const SurveyedMap& survey_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cpu/transform.h"
+#include "ops/compress/cpu/live_filter.h"
 
 #include <memory>
 #include <span>
@@ -21,15 +21,15 @@ public:
         std::size_t pieces() const { return ceil_div(items, items_per_piece); }
     };
 
-    explicit Correlator(const Plan& plan);
+    explicit Correlator(const CompressPlan& plan);
 
-    StageInfo info() const;
+    void describe(StageInfo& info) const;
     /// As Stage::retune().
-    std::function<void()> retune(const Taps& taps);
+    std::function<void()> retune(const TapsPtr& taps);
 
     Split split(const Batch& batch) const;
     /// Computes one piece. No two threads may use the same `worker` at once.
-    void run(const Batch& batch, const Split& split, std::size_t piece, std::size_t worker) const;
+    void run(const Batch& batch, const Split& split, std::size_t piece, std::size_t worker);
 
 private:
     struct Scratch {
@@ -37,29 +37,33 @@ private:
         AlignedSamples spectrum;    ///< For a bank.
         AlignedSamples signal;      ///< For input or output that is not plain samples.
         AlignedSamples totals, sum; ///< For presumming.
+        std::optional<LiveFilter> live;
     };
     struct Segment {
         std::size_t channel, row, first_bin, bins;
     };
 
+    std::size_t host_bytes() const;
+    std::size_t filter_number(const Batch& batch, std::size_t pulse) const;
+    Sample phase(const Batch& batch, std::size_t pulse) const;
     Segment locate(const Batch& batch, const Split& split, std::size_t item) const;
     Upcoming::Range input_of(const Batch& batch, const Segment& segment) const;
     std::span<const Sample> read(const Batch& batch, const Segment& segment, std::size_t pulse,
                                  Sample* signal) const;
-    void load(const Batch& batch, const Segment& segment, std::size_t turn, const Scratch& scratch,
+    void load(const Batch& batch, const Segment& segment, std::size_t pulse, Scratch& scratch,
               Sample* points) const;
-    void load_finite(const Batch& batch, const Segment& segment, const Scratch& scratch) const;
-    const Sample* filter(const Batch& batch, const Segment& segment, std::size_t turn,
-                         std::size_t reference) const;
-    void sum_turns(const Batch& batch, const Segment& segment, std::size_t reference,
-                   const Scratch& scratch) const;
-    void write(const Sample* points, std::size_t bins, const Scratch& scratch,
-               std::byte* out) const;
+    void load_finite(const Batch& batch, const Segment& segment, Scratch& scratch) const;
+    const Sample* filter(const Batch& batch, const Segment& segment, std::size_t pulse,
+                         std::size_t reference, Scratch& scratch) const;
+    void sum_products(const Batch& batch, const Segment& segment, std::size_t reference,
+                      Scratch& scratch) const;
+    void write(const Sample* points, std::size_t bins, Scratch& scratch, std::byte* out) const;
 
-    Plan plan_;
+    CompressPlan plan_;
     Transform transform_;
     std::size_t hop_;
     std::vector<Scratch> scratch_;
+    TapsPtr taps_;
     std::shared_ptr<AlignedSamples> spectra_;
 };
 

@@ -2,19 +2,20 @@
 
 namespace pulsecomp::backend::cuda {
 
-Job blank_job(const Plan& plan, std::size_t fft_size) {
+Job blank_job(const CompressPlan& plan, std::size_t fft_size) {
     Job job;
     job.input = plan.input;
     job.output = plan.output;
     job.length = static_cast<int>(plan.taps.length);
     job.bank = static_cast<unsigned>(plan.taps.bank);
     job.cycle = static_cast<unsigned>(plan.taps.cycle);
+    job.period = static_cast<unsigned>(plan.taps.period());
     job.filter_channels = static_cast<unsigned>(plan.taps.channels);
     job.hop = static_cast<int>(hop_for(plan, fft_size));
     return job;
 }
 
-std::unique_ptr<Correlation> make_correlation(const Plan& plan, const Choice& choice,
+std::unique_ptr<Correlation> make_correlation(const CompressPlan& plan, const Choice& choice,
                                               const Card& card) {
     const std::size_t items =
         plan.channels * plan.rows * ceil_div(plan.bins, hop_for(plan, choice.size));
@@ -23,16 +24,6 @@ std::unique_ptr<Correlation> make_correlation(const Plan& plan, const Choice& ch
     case Choice::Kind::split: return make_split(plan, choice.size, card, items);
     default: return make_cufft(choice.size, card, items);
     }
-}
-
-std::function<void(cudaStream_t)> spectra_upload(std::vector<Sample> spectra,
-                                                 const Memory& destination) {
-    return [from = std::make_shared<std::vector<Sample>>(std::move(spectra)),
-            &destination](cudaStream_t stream) {
-        check(cudaMemcpyAsync(destination.get(), from->data(), destination.size(),
-                              cudaMemcpyHostToDevice, stream),
-              "upload reference");
-    };
 }
 
 } // namespace pulsecomp::backend::cuda

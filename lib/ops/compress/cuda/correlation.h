@@ -1,8 +1,10 @@
 #pragma once
 
+#include "device/cuda/cufft_plan.h"
 #include "device/cuda/queue.h"
 #include "ops/compress/cuda/kernels.h"
 #include "ops/compress/cuda/planner.h"
+#include "ops/compress/cuda/spectra.h"
 
 namespace pulsecomp::backend::cuda {
 
@@ -29,6 +31,8 @@ public:
     std::size_t device_bytes() const { return twiddles_.size(); }
     FusedParams params(const Job& job, const float2* spectra) const;
     void enqueue(const Job& job, const float2* spectra, const Queue& queue) const;
+    /// For the variants that take a Live reference.
+    void enqueue(const Job& job, const LiveRows& live, const Queue& queue) const;
 
 private:
     Kernel kernel_;
@@ -37,12 +41,23 @@ private:
     Card card_;
 };
 
-/// A job with what the plan and the FFT's size settle filled in.
-Job blank_job(const Plan& plan, std::size_t fft_size);
+/// A cuFFT plan for runs of `items` transforms, with the memory that it reads and writes.
+struct CufftRuns {
+    /// `most` is the most items that a job will have.
+    CufftRuns(int size, std::size_t most, const Card& card);
 
-/// The step that copies `spectra` to `destination` in a stream's order.
-std::function<void(cudaStream_t)> spectra_upload(std::vector<Sample> spectra,
-                                                 const Memory& destination);
+    std::size_t device_bytes() const {
+        return signal.size() + spectrum.size() + plan.device_bytes();
+    }
+
+    std::size_t items;
+    CufftPlan plan;
+    Memory signal;
+    Memory spectrum;
+};
+
+/// A job with what the plan and the FFT's size settle filled in.
+Job blank_job(const CompressPlan& plan, std::size_t fft_size);
 
 /// Calls `visit` with `job` cut into runs of at most `items` items.
 template <class Visit>
@@ -61,15 +76,15 @@ inline std::size_t items_per_launch(std::size_t points, const Card& card) {
     return ceil_div(std::size_t{1} << (card.watchdog ? 23 : 36), points);
 }
 
-std::unique_ptr<Correlation> make_correlation(const Plan& plan, const Choice& choice,
+std::unique_ptr<Correlation> make_correlation(const CompressPlan& plan, const Choice& choice,
                                               const Card& card);
 /// Its spectra are the body's, and then the tail's.
-std::unique_ptr<Correlation> make_tailed(const Plan& plan, const Choice& body, const Choice& tail,
-                                         const Card& card);
+std::unique_ptr<Correlation> make_tailed(const CompressPlan& plan, const Choice& body,
+                                         const Choice& tail, const Card& card);
 
 // `items` is the most that a job will have.
-std::unique_ptr<Correlation> make_fused(const Plan& plan, int size, const Card& card);
-std::unique_ptr<Correlation> make_split(const Plan& plan, int size, const Card& card,
+std::unique_ptr<Correlation> make_fused(const CompressPlan& plan, int size, const Card& card);
+std::unique_ptr<Correlation> make_split(const CompressPlan& plan, int size, const Card& card,
                                         std::size_t items);
 std::unique_ptr<Correlation> make_cufft(int size, const Card& card, std::size_t items);
 

@@ -1,45 +1,11 @@
 // The fused kernel: load, FFT, multiply, inverse FFT and store, in registers and shared memory.
 
-#include "device/cuda/fft.cuh"
-#include "ops/compress/cuda/samples.cuh"
+#include "ops/compress/cuda/fused.cuh"
 
 #include <cstring>
 
 namespace pulsecomp::backend::cuda {
 namespace {
-
-template <int Size, Fused variant>
-struct FusedLayout {
-    /// More points a thread mean fewer exchanges, but fewer threads to hide latency with.
-    static constexpr bool wide =
-        Size >= 8192 || (variant == Fused::single && (Size == 512 || Size == 1024));
-    static constexpr int points = Size <= 16 ? 4 : Size <= 64 ? 8 : wide ? 32 : 16;
-    static constexpr int team = Size / points; ///< Threads for one transform.
-    static constexpr int threads = team < 128 ? 128 : team;
-    static constexpr int transforms = threads / team;
-    static constexpr int padded = FftShape{Size, points}.padded_size();
-    /// Blocks that must fit one multiprocessor, which caps the registers.
-    static constexpr int resident_threads = variant == Fused::mailbox        ? 1
-                                            : wide || variant == Fused::bank ? 512
-                                            : Size <= 256                    ? 768
-                                                                             : 1024;
-    static constexpr int blocks = resident_threads > threads ? resident_threads / threads : 1;
-};
-
-/// Asks the L2 cache for the input of a later thread block. Thread t of `team` holds `Points`.
-template <int Points>
-__device__ __forceinline__ void prefetch_ahead(const FusedParams& p, const Segment& segment, int t,
-                                               int team) {
-    constexpr int line = 128;
-#pragma unroll
-    for (int n = 0; n < (Points + 15) / 16; ++n) {
-        const int byte = (n * team + t) * line;
-        const std::int64_t at = (segment.in + segment.first) * p.sample_bytes + p.ahead + byte;
-        if (byte < static_cast<int>(segment.count) * p.sample_bytes && at < p.in_bytes) {
-            prefetch_to_l2(static_cast<const char*>(p.job.in) + at);
-        }
-    }
-}
 
 /// Compresses the items of thread block number `block` with the references from `reference` on,
 /// `step` apart. Returns whether this thread speaks for the last item.
@@ -47,22 +13,15 @@ template <int Size, Fused variant>
 __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, unsigned block,
                                          unsigned reference, unsigned step) {
     using Layout = FusedLayout<Size, variant>;
-    using Fft = BlockFft<Size, Layout::points>;
+    using Fft = typename Layout::Fft;
     // Only a long filter needs all of the first-level cache. Short segments share lines there.
     constexpr Reuse reuse = variant == Fused::mailbox ? Reuse::stale
                             : Size >= 8192            ? Reuse::past_l1
                                                       : Reuse::in_l2;
-    const unsigned t = threadIdx.x % Layout::team;
-    const unsigned team = Layout::transforms == 1 ? 0 : threadIdx.x / Layout::team;
-    const unsigned item = block * Layout::transforms + team;
-    float2* shared = shared_points() + team * Layout::padded;
-
-    // A team past the end keeps step with the others, but reads and writes nothing.
-    Segment segment = locate(job, min(item, job.items - 1));
-    if (Layout::transforms > 1 && item >= job.items) {
-        segment.count = 0;
-        segment.bins = 0;
-    }
+    const Team<Size, variant> team(block);
+    const unsigned t = team.t;
+    float2* shared = team.shared;
+    const Segment segment = team.segment(job);
     float2 spectrum[Layout::points];
     load<reuse>(spectrum, job, segment, t, Layout::team);
     const std::size_t set = filter_set<reuse>(job, segment.row);
@@ -82,7 +41,7 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
         store<reuse>(v, job, segment, reference, t, Layout::team);
         reference += step;
         if (variant != Fused::bank || reference >= job.bank) {
-            return item == job.items - 1 && t == 0 && reference - step == job.bank - 1;
+            return team.speaks_for_last(job) && reference - step == job.bank - 1;
         }
         Fft::sync();
     }
@@ -126,7 +85,7 @@ __global__ void __launch_bounds__(FusedLayout<Size, Fused::mailbox>::threads,
     const std::uint64_t leave_at = nanoseconds() + p.lifetime_ns;
     unsigned finished = resident && threadIdx.x == 0 ? p.done[blockIdx.x * flag_words] : 0;
     // A waiting kernel first rehearses an order with no bins, which fills its caches.
-    Order order = resident ? Order{0, 0, 0, 0, 1, 0} : p.order;
+    Order order = resident ? blank_order() : p.order;
     for (; order.rows != 0;
          order = await(p.mailbox + blockIdx.x * mailbox_pitch, finished, leave_at)) {
         const bool rehearsal = order.bins == 0;
@@ -161,22 +120,6 @@ __global__ void __launch_bounds__(FusedLayout<Size, Fused::mailbox>::threads,
     }
 }
 
-template <int Size, Fused variant>
-Kernel describe_fused() {
-    using Layout = FusedLayout<Size, variant>;
-    Kernel kernel{"fused kernel",
-                  nullptr,
-                  Layout::threads,
-                  Layout::transforms * Layout::padded * sizeof(float2),
-                  {Size, Layout::points}};
-    if constexpr (variant == Fused::mailbox) {
-        kernel.function = entry<serve<Size>>();
-    } else {
-        kernel.function = entry<fused<Size, variant>>();
-    }
-    return kernel;
-}
-
 template <int Size>
 Kernel find_fused(int size, Fused variant) {
     if constexpr (Size > largest_fused) {
@@ -184,9 +127,16 @@ Kernel find_fused(int size, Fused variant) {
     } else if (size != Size) {
         return find_fused<2 * Size>(size, variant);
     } else {
-        return variant == Fused::single ? describe_fused<Size, Fused::single>()
-               : variant == Fused::bank ? describe_fused<Size, Fused::bank>()
-                                        : describe_fused<Size, Fused::mailbox>();
+        const char* name = "fused kernel";
+        switch (variant) {
+        case Fused::single:
+            return describe_fused<Size, Fused::single>(name, entry<fused<Size, Fused::single>>());
+        case Fused::bank:
+            return describe_fused<Size, Fused::bank>(name, entry<fused<Size, Fused::bank>>());
+        case Fused::mailbox:
+            return describe_fused<Size, Fused::mailbox>(name, entry<serve<Size>>());
+        default: return fused_live_kernel(size, variant);
+        }
     }
 }
 

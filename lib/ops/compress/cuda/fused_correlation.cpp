@@ -57,7 +57,16 @@ void FusedPass::enqueue(const Job& job, const float2* spectra, const Queue& queu
                  });
 }
 
-std::unique_ptr<Correlation> make_fused(const Plan& plan, int size, const Card& card) {
+void FusedPass::enqueue(const Job& job, const LiveRows& live, const Queue& queue) const {
+    const unsigned rows_ahead = ceil_div(wave_ * kernel_.transforms() / 2, job.segments);
+    for_each_run(job, items_per_launch(kernel_.shape.size, card_), [&](const Job& run) {
+        queue.launch(kernel_, dim3(ceil_div(run.items, kernel_.transforms())),
+                     LiveParams{params(run, live.stored), live, rows_ahead,
+                                static_cast<int>(size_of(live.format))});
+    });
+}
+
+std::unique_ptr<Correlation> make_fused(const CompressPlan& plan, int size, const Card& card) {
     return std::make_unique<FusedCorrelation>(
         size, plan.taps.bank > 1 ? Fused::bank : Fused::single, card);
 }

@@ -3,6 +3,7 @@
 // The compression kernels and their parameters, for both nvcc and the host compiler.
 
 #include "device/cuda/kernel.h"
+#include "ops/compress/row_window.h"
 
 #include <pulsecomp/sample.h>
 
@@ -31,8 +32,11 @@ struct Job {
     unsigned filter_channels = 1;
     unsigned rows = 1; ///< In each channel.
     unsigned first_channel = 0;
-    unsigned first_turn = 0;
-    const unsigned* turns = nullptr; ///< For each row of a channel; null to count from first_turn.
+    unsigned period = 1; ///< As TapShape::period().
+    /// Each pulse's place in the period. If this is null, they count from `first_index`.
+    const unsigned* indices = nullptr;
+    unsigned first_index = 0;
+    const float2* phases = nullptr; ///< As Taps::phases, or null.
 
     LostPulses lost;
 
@@ -48,6 +52,7 @@ struct Job {
         per_segment = ~0U / segments;
         items = channels * rows * segments;
     }
+    unsigned channels() const { return items / segments / rows; }
 };
 
 struct FusedParams {
@@ -62,6 +67,41 @@ struct FusedParams {
     int sample_bytes = 0;
 };
 
+/// A sum of powers. Terms that would not fit a float are scaled, and summed apart from the rest.
+struct alignas(16) Power {
+    float faint, usual, strong;
+};
+
+/// A batch's rows of a Live reference, and all that turns them into filters.
+struct LiveRows {
+    const void* samples = nullptr;
+    InputFormat format = InputFormat::cf32;
+    unsigned length = 0;
+    unsigned rows = 1;
+    const float* weights = nullptr;     ///< Null for no window.
+    const RowWindow* windows = nullptr; ///< Null if `weights` span every row.
+    bool unit_peak = false;
+    bool unit_noise = false;
+    LostPulses lost;
+
+    /// Each channel's stored filter. A `flat` one has a single value, to scale by `per_point`.
+    const float2* stored = nullptr;
+    bool flat = true;
+    float per_point = 1;
+    unsigned first_channel = 0;
+    unsigned filter_channels = 1;
+
+    float2* made = nullptr;  ///< The filters, `[channel][row][size]`, where a kernel stores them.
+    Power* shares = nullptr; ///< `[channel][row][tile]`, where a row spans many thread blocks.
+};
+
+struct LiveParams : FusedParams {
+    LiveRows live;
+    /// Each team asks the L2 cache for the reference this many rows past its own.
+    unsigned rows_ahead = 0;
+    int reference_bytes = 0; ///< Of one sample.
+};
+
 /// What changes from batch to batch on the mailbox path. A kernel reads it in one piece.
 struct alignas(16) Order {
     std::int32_t samples = 0;
@@ -71,6 +111,11 @@ struct alignas(16) Order {
     std::uint16_t rows = 0;     ///< 0 tells a waiting kernel to leave.
     std::uint16_t sequence = 0; ///< 0 while an order is being written.
 };
+
+/// An order with no bins and no number.
+PULSECOMP_ANYWHERE constexpr Order blank_order() {
+    return {0, 0, 0, 0, 1, 0};
+}
 
 /// A block's flag fills a cache line, so that the host need not read the line to take the write.
 inline constexpr unsigned flag_words = 16;
@@ -91,13 +136,19 @@ enum class Fused {
     single,  ///< One reference for each blockIdx.y.
     bank,    ///< Every gridDim.y-th reference, from one forward transform.
     mailbox, ///< On host memory, for the lowest latency.
+    live,    ///< Transforms each row's Live reference too.
+    spectra, ///< Only turns Live references into the filters that `single` reads.
 };
 
 inline constexpr int smallest_fused = 16;
 inline constexpr int largest_fused = 16384;
+/// Past this, the registers do not hold two transforms.
+inline constexpr int largest_fused_live = 8192;
 
 /// Load, FFT, multiply, inverse FFT and store, with no pass over device memory between.
 Kernel fused_kernel(int size, Fused variant);
+/// The part of fused_kernel() for the variants that take LiveParams.
+Kernel fused_live_kernel(int size, Fused variant);
 
 /// Counters lie in cache lines of their own.
 inline constexpr unsigned counter_pitch = 32;
@@ -128,6 +179,13 @@ inline constexpr int largest_split = 1 << 24;
 
 Kernel split_kernel(int size);
 
+/// These turn Live references into the filters that the split kernel reads. They take LiveParams.
+struct SplitLiveKernels {
+    Kernel columns, rows;
+};
+
+SplitLiveKernels split_live_kernels(int size);
+
 /// The kernels around cuFFT. Each moves `[item][size]` points. cuFFT cannot stamp, so the kernel
 /// before it marks the end of its destination, and the kernel after stamps only if the mark is
 /// gone.
@@ -149,9 +207,17 @@ Kernel gather_kernel();
 Kernel multiply_kernel();
 Kernel scatter_kernel();
 
+struct LivePassParams : PassParams {
+    LiveRows live;
+};
+
+/// Before and after cuFFT, these turn Live references into filters.
+Kernel gather_references_kernel();
+Kernel match_references_kernel();
+
 /// Sums each `terms` rows of `[channel][rows][width]`, in double precision, into dense output.
 struct SumParams {
-    Stamp stamp;
+    Stamp stamp = {};
     const void* in = nullptr;
     void* out = nullptr;
     std::int64_t stride = 0;

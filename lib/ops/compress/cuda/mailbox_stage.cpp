@@ -5,8 +5,6 @@
 #include "device/cuda/landing.h"
 #include "device/cuda/resident.h"
 #include "device/cuda/staging.h"
-#include "device/cuda/step.h"
-#include "device/cuda/tables.h"
 #include "ops/compress/cuda/correlation.h"
 
 #include <fmt/core.h>
@@ -21,15 +19,17 @@ namespace {
 
 class MailboxStage final : public Stage {
 public:
-    MailboxStage(const Plan& plan, int size, const Card& card)
-        : plan_(plan), card_(card), pass_(size, Fused::mailbox, card),
-          spectra_(plan.taps.count() * size * sizeof(Sample)),
-          in_(plan.input_bytes(), Memory::Kind::pinned), out_(plan.output_bytes()),
-          turns_(plan.taps.cycle > 1 ? plan.rows * sizeof(unsigned) : 0, Memory::Kind::pinned) {
+    MailboxStage(const CompressPlan& plan, int size, const Card& card)
+        : plan_(plan), card_(card), pass_(size, Fused::mailbox, card), taps_(plan, size),
+          in_(plan.input_values() * size_of(plan.input), Memory::Kind::pinned),
+          out_(plan.output_values() * size_of(plan.output)),
+          indices_(plan.taps.period() > 1 ? plan.rows * sizeof(unsigned) : 0,
+                   Memory::Kind::pinned) {
         Job job = blank_job(plan, size);
         job.in = in_.get();
         job.out = out_.memory();
-        job.turns = turns_.get<unsigned>();
+        job.indices = indices_.get<unsigned>();
+        job.phases = taps_.phases();
         const std::size_t items = plan.channels * plan.rows * ceil_div(plan.bins, job.hop);
         // Waiting blocks must all be on the card at once, and each one's polling slows the link.
         const std::size_t most = plan.resident
@@ -38,7 +38,7 @@ public:
         blocks_ = std::min(most, ceil_div(items, pass_.kernel().transforms()) * plan.taps.bank);
         done_ = Memory(blocks_ * flag_words * sizeof(unsigned), Memory::Kind::pinned);
 
-        static_cast<FusedParams&>(params_) = pass_.params(job, spectra_.get<float2>());
+        static_cast<FusedParams&>(params_) = pass_.params(job, taps_.spectra());
         params_.channels = static_cast<unsigned>(plan.channels);
         params_.odd_offset = out_.odd_offset();
         params_.done = done_.get<unsigned>();
@@ -58,12 +58,12 @@ public:
                 fmt::format("{} {}", resident_ ? "resident" : "mapped", pass_.kernel().shape.size),
                 static_cast<std::size_t>(params_.job.hop),
                 in_.size() + out_.size(),
-                spectra_.size() + pass_.device_bytes()};
+                taps_.bytes() + pass_.device_bytes()};
     }
 
-    std::function<void()> retune(const Taps& taps) override {
-        return [this,
-                upload = spectra_upload(arranged_spectra(taps, pass_.kernel().shape), spectra_)] {
+    std::function<void()> retune(const std::any& coefficients) override {
+        const Taps& taps = *std::any_cast<const TapsPtr&>(coefficients);
+        return [this, upload = taps_.upload(arranged_spectra(taps, pass_.kernel().shape), taps)] {
             const CardScope scope(card_.index);
             // A waiting kernel would go on with the spectra that it has cached.
             if (resident_) {
@@ -77,14 +77,17 @@ public:
         };
     }
 
-    void submit(std::size_t /*slot*/, const Batch& batch) override {
-        pack_input(batch, size_of(plan_.input), in_.get(), 1);
-        std::ranges::copy(batch.turns, turns_.get<unsigned>());
-        order_ = {static_cast<std::int32_t>(batch.samples),
+    void submit(std::size_t /*slot*/, Batch& batch) override {
+        const Rows& pulses = batch[port::pulses];
+        pack_input(pulses, size_of(plan_.input), in_.get(), 1);
+        for (std::size_t pulse = 0; indices_.size() > 0 && pulse < pulses.count; ++pulse) {
+            indices_.get<unsigned>()[pulse] = cycle_index_of(batch, pulse, plan_.taps.period());
+        }
+        order_ = {static_cast<std::int32_t>(pulses.length),
                   static_cast<std::int32_t>(batch.bins),
                   static_cast<std::int16_t>(batch.start),
                   static_cast<std::uint16_t>(batch.first_channel % plan_.taps.channels),
-                  static_cast<std::uint16_t>(batch.pulses),
+                  static_cast<std::uint16_t>(pulses.count),
                   static_cast<std::uint16_t>(order_.sequence % 0xfffe + 1)};
         lifetimes_at_first_look_.reset();
         if (resident_) {
@@ -96,7 +99,7 @@ public:
             launch();
             Queue::debug_sync(stream_.get(), pass_.kernel().name);
         }
-        out_.expect(order_.sequence, batch, output_piece_bytes(plan_, batch));
+        out_.expect(order_.sequence, batch[port::compressed], size_of(plan_.output));
     }
 
     Progress advance(std::size_t /*slot*/) override {
@@ -141,7 +144,7 @@ private:
     void post(const Order& order) const {
         using Halves = std::array<std::uint64_t, 2>;
         const auto halves = std::bit_cast<Halves>(order);
-        const auto blank = std::bit_cast<Halves>(Order{0, 0, 0, 0, 1, 0});
+        const auto blank = std::bit_cast<Halves>(blank_order());
         for (std::size_t block = 0; block < blocks_; ++block) {
             auto* mailbox = mailbox_.get<std::uint64_t>() + block * mailbox_pitch * halves.size();
             std::atomic_ref(mailbox[1]).store(blank[1], std::memory_order_relaxed);
@@ -189,13 +192,13 @@ private:
         return done;
     }
 
-    Plan plan_;
+    CompressPlan plan_;
     Card card_;
     FusedPass pass_;
-    Memory spectra_;
+    DeviceTaps taps_;
     Memory in_;
     Landing out_;
-    Memory turns_, mailbox_, done_;
+    Memory indices_, mailbox_, done_;
     Stream stream_;
     MailboxParams params_;
     std::size_t blocks_ = 1;
@@ -208,14 +211,17 @@ private:
 
 } // namespace
 
-std::unique_ptr<Stage> make_mailbox_stage(const Plan& plan, const Card& card) {
+std::unique_ptr<Stage> make_mailbox_stage(const CompressPlan& plan, const Card& card) {
     // Past this the copy engines are faster than a kernel's own reads of host memory.
     constexpr std::size_t most_bytes = std::size_t{2} << 20;
-    if (!plan.low_latency || plan.slots != 1 || plan.presum != 1 || plan.rows > 0xffff ||
-        std::max(plan.input_bytes(), plan.output_bytes()) > most_bytes || !card.maps_host_memory) {
+    if (!plan.low_latency || plan.slots != 1 || plan.presum != 1 || plan.live ||
+        plan.rows > 0xffff ||
+        std::max(plan.input_values() * size_of(plan.input),
+                 plan.output_values() * size_of(plan.output)) > most_bytes ||
+        !card.maps_host_memory) {
         return nullptr;
     }
-    Plan one_row = plan; // which is what usually comes
+    CompressPlan one_row = plan; // which is what usually comes
     one_row.rows = 1;
     const Choice choice = choose(one_row, card).body;
     if (choice.kind != Choice::Kind::fused ||

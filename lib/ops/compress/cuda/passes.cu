@@ -1,7 +1,7 @@
 // The plain passes over device memory: those around cuFFT, and presumming.
 
 #include "device/cuda/fft.cuh"
-#include "ops/compress/cuda/samples.cuh"
+#include "ops/compress/cuda/live.cuh"
 
 namespace pulsecomp::backend::cuda {
 namespace {
@@ -29,6 +29,13 @@ struct Stretch {
 #pragma unroll
         for (int e = 0; e < points_per_thread; ++e) {
             to[at + e * pass_threads] = v[e];
+        }
+    }
+
+    __device__ void apply(float2 (&v)[points_per_thread], const float2* filter) const {
+#pragma unroll
+        for (int e = 0; e < points_per_thread; ++e) {
+            v[e] = times(v[e], __ldg(filter + n + e * pass_threads));
         }
     }
 
@@ -63,13 +70,9 @@ __global__ void __launch_bounds__(pass_threads) gather(const PassParams p) {
 __global__ void __launch_bounds__(pass_threads) multiply(const PassParams p) {
     const Stretch stretch(p);
     const std::size_t set = filter_set(p.job, locate(p.job, stretch.item).row);
-    const float2* filter = p.spectra + (set * p.job.bank + p.reference) * p.size + stretch.n;
     float2 v[points_per_thread];
     stretch.read(v, p.from);
-#pragma unroll
-    for (int e = 0; e < points_per_thread; ++e) {
-        v[e] = times(v[e], __ldg(filter + e * pass_threads));
-    }
+    stretch.apply(v, p.spectra + (set * p.job.bank + p.reference) * p.size);
     stretch.write(v, p.to);
     stretch.finish(p);
 }
@@ -80,6 +83,32 @@ __global__ void __launch_bounds__(pass_threads) scatter(const PassParams p) {
     stretch.read(v, p.from);
     store<Reuse::never>(v, p.job, locate(p.job, stretch.item), p.reference, stretch.n,
                         pass_threads);
+    stretch.finish(p);
+}
+
+__global__ void __launch_bounds__(pass_threads) gather_references(const LivePassParams p) {
+    const Stretch stretch(p);
+    const unsigned item = p.job.first_item + stretch.item;
+    float2 v[points_per_thread];
+    const Power share =
+        load_reference<Reuse::never>(v, p.live, item % p.live.rows, stretch.n, pass_threads);
+    leave_share<pass_threads>(share, p.live, item, stretch.n / pass_points, p.size / pass_points);
+    stretch.write(v, p.to);
+    stretch.finish(p);
+}
+
+__global__ void __launch_bounds__(pass_threads) match_references(const LivePassParams p) {
+    const Stretch stretch(p);
+    const unsigned item = p.job.first_item + stretch.item;
+    const unsigned channel = item / p.live.rows;
+    float2 v[points_per_thread];
+    stretch.read(v, p.from);
+    match(v, p.live, total_of_shares<pass_threads>(p.live, item, p.size / pass_points),
+          item % p.live.rows, channel, stretch.n == 0);
+    if (!p.live.flat) {
+        stretch.apply(v, p.spectra + stored_set(p.live, channel) * p.size);
+    }
+    stretch.write(v, p.to);
     stretch.finish(p);
 }
 
@@ -126,6 +155,14 @@ Kernel multiply_kernel() {
 
 Kernel scatter_kernel() {
     return {"inverse cuFFT or scatter kernel", entry<scatter>(), pass_threads, 0, {}};
+}
+
+Kernel gather_references_kernel() {
+    return {"reference kernel", entry<gather_references>(), pass_threads, 0, {}};
+}
+
+Kernel match_references_kernel() {
+    return {"forward cuFFT or reference kernel", entry<match_references>(), pass_threads, 0, {}};
 }
 
 Kernel sum_kernel() {

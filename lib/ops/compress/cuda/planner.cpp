@@ -22,6 +22,11 @@ constexpr std::array split_costs{5.8, 5.7, 5.9, 6.6, 8.1, 10.3, 11.8, 14.6, 16.7
 /// The cache is the split kernel's limit, so each sample in and out adds to its time.
 constexpr double split_sample_cost = 4.8;
 
+/// A fused kernel that transforms its Live reference too takes this many times as long.
+constexpr double live_in_kernel_factor = 1.55;
+/// Writing a point of a Live reference's spectrum, and reading it back.
+constexpr double stored_point_cost = 5;
+
 constexpr double launch_cost = 4e6;
 /// Smaller FFTs wait for memory, which a second launch would only read less well.
 constexpr int least_for_a_tail = 4096;
@@ -37,7 +42,7 @@ double cost_per_point(const Choice& choice) {
     }
 }
 
-double batch_time(const Plan& plan, const Choice& choice, const Card& card) {
+double batch_time(const CompressPlan& plan, const Choice& choice, const Card& card) {
     const bool fused = choice.kind == Choice::Kind::fused;
     const auto bins = static_cast<double>(plan.bins);
     const std::size_t hop = choice.size - plan.taps.length + 1;
@@ -55,13 +60,22 @@ double batch_time(const Plan& plan, const Choice& choice, const Card& card) {
     const double one_block = std::min(choice.size, largest_fused) * 600.0;
     // On the mailbox path, the overlap between segments crosses the link again, and each further
     // thread block slows the others' signals.
-    const double link =
-        plan.low_latency ? points * 100 + std::min(points / choice.size, 8.0) * 8e5 : 0;
-    return busy + launches + one_block + link;
+    const double link = plan.low_latency && !plan.live
+                            ? points * 100 + std::min(points / choice.size, 8.0) * 8e5
+                            : 0;
+    if (choice.live_in_kernel) {
+        return (busy + one_block) * live_in_kernel_factor + launches;
+    }
+    const double references = static_cast<double>(live_spectra(plan)) * choice.size *
+                              (cost_per_point(choice) / 2 + stored_point_cost) *
+                              measured_multiprocessors / card.multiprocessors;
+    return busy + link + references + (launches + one_block) * (plan.live ? (fused ? 2 : 3) : 1);
 }
 
-bool fits(const Plan& plan, const Choice& choice, const Card& card) {
-    const Fused variant = plan.taps.bank > 1 ? Fused::bank : Fused::single;
+bool fits(const CompressPlan& plan, const Choice& choice, const Card& card) {
+    const Fused variant = choice.live_in_kernel ? Fused::live
+                          : plan.taps.bank > 1  ? Fused::bank
+                                                : Fused::single;
     switch (choice.kind) {
     case Choice::Kind::fused: return fit(fused_kernel(choice.size, variant), card) > 0;
     case Choice::Kind::split: return fit(split_kernel(choice.size), card) > 0;
@@ -70,7 +84,7 @@ bool fits(const Plan& plan, const Choice& choice, const Card& card) {
 }
 
 /// Each way to do `plan` with FFTs of one size.
-std::vector<Choice> candidates(const Plan& plan) {
+std::vector<Choice> candidates(const CompressPlan& plan) {
     std::vector<Choice> choices;
     const std::size_t most = std::min(plan.span(), 32 * plan.taps.length + pass_points);
     for (int size = pass_points; size <= 1 << 26; size *= 2) {
@@ -82,6 +96,9 @@ std::vector<Choice> candidates(const Plan& plan) {
          size *= 2) {
         choices.push_back(
             {size <= largest_fused ? Choice::Kind::fused : Choice::Kind::split, size});
+        if (plan.live && size <= largest_fused_live) {
+            choices.push_back({Choice::Kind::fused, size, true});
+        }
     }
     std::erase_if(choices, [&](const Choice& choice) {
         return static_cast<std::size_t>(choice.size) < plan.taps.length;
@@ -92,29 +109,29 @@ std::vector<Choice> candidates(const Plan& plan) {
 } // namespace
 
 std::string Choice::name() const {
-    return fmt::format("{} {}",
+    return fmt::format("{} {}{}",
                        kind == Kind::fused   ? "fused"
                        : kind == Kind::split ? "split"
                                              : "cufft",
-                       size);
+                       size, live_in_kernel ? " with its reference" : "");
 }
 
-Plan tail_plan(Plan plan, const Choice& body) {
+CompressPlan tail_plan(CompressPlan plan, const Choice& body) {
     plan.bins = (plan.bins - 1) % hop_for(plan, body.size) + 1;
     plan.taps.length = std::min(plan.taps.length, plan.samples());
     return plan;
 }
 
-Choices choose(const Plan& plan, const Card& card) {
+Choices choose(const CompressPlan& plan, const Card& card) {
     std::vector<std::pair<double, Choices>> timed;
     for (const Choice& body : candidates(plan)) {
         timed.emplace_back(batch_time(plan, body, card), Choices{body, std::nullopt});
-        const Plan rest = tail_plan(plan, body);
-        if (plan.stream || plan.low_latency || body.size < least_for_a_tail ||
+        const CompressPlan rest = tail_plan(plan, body);
+        if (plan.stream || plan.low_latency || plan.live || body.size < least_for_a_tail ||
             rest.bins == plan.bins) {
             continue;
         }
-        Plan most = plan;
+        CompressPlan most = plan;
         most.bins -= rest.bins;
         for (const Choice& tail : candidates(rest)) {
             // The costs are too rough to trust a small saving, and batches may be half as large.

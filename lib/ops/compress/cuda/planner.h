@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/cuda/card.h"
-#include "device/stage.h"
+#include "ops/compress/plan.h"
 
 #include <optional>
 
@@ -13,6 +13,8 @@ struct Choice {
 
     Kind kind = Kind::cufft;
     int size = 0; ///< Of the FFT.
+    /// The fused kernel transforms a Live reference itself, once for each segment.
+    bool live_in_kernel = false;
 
     std::string name() const;
 };
@@ -24,9 +26,14 @@ struct Choices {
 
 /// The methods and FFT sizes that should finish a full batch soonest, among those that fit the
 /// card. The card must be current.
-Choices choose(const Plan& plan, const Card& card);
+Choices choose(const CompressPlan& plan, const Card& card);
+
+/// The spectra that a full batch's Live references make, where they are stored.
+inline std::size_t live_spectra(const CompressPlan& plan) {
+    return plan.reference_rows() * std::min(plan.channels, plan.taps.channels);
+}
 
 /// What is left of `plan` once `body` has done all but the last segment of each row.
-Plan tail_plan(Plan plan, const Choice& body);
+CompressPlan tail_plan(CompressPlan plan, const Choice& body);
 
 } // namespace pulsecomp::backend::cuda

@@ -54,9 +54,8 @@ __device__ __forceinline__ void with_format(InputFormat format, Use use) {
     } else if (format == InputFormat::ci8) {
         use(char2{0, 0}, [](char2 x) { return float2{x.x * 0x1p-7F, x.y * 0x1p-7F}; });
     } else if (format == InputFormat::cu8) {
-        use(uchar2{128, 128}, [](uchar2 x) {
-            return float2{x.x * 0x1p-7F - 1, x.y * 0x1p-7F - 1};
-        });
+        use(uchar2{128, 128},
+            [](uchar2 x) { return float2{x.x * 0x1p-7F - 1, x.y * 0x1p-7F - 1}; });
     } else if (format == InputFormat::rf32) {
         use(0.0F, [](float x) { return float2{x, 0}; });
     } else {
@@ -106,17 +105,22 @@ __device__ __forceinline__ Segment locate(const Job& job, unsigned item) {
             row};
 }
 
+/// The place of a row's pulse in the period of the filters.
+template <Reuse reuse>
+__device__ __forceinline__ unsigned cycle_index(const Job& job, unsigned row) {
+    const unsigned pulse = row % job.rows;
+    return job.indices != nullptr ? fetch<reuse>(job.indices + pulse)
+                                  : (job.first_index + pulse) % job.period;
+}
+
 /// Which bank of filters a row uses.
 template <Reuse reuse = Reuse::in_l2>
 __device__ __forceinline__ unsigned filter_set(const Job& job, unsigned row) {
     if (job.cycle == 1 && job.filter_channels == 1) {
         return 0;
     }
-    const unsigned channel = row / job.rows;
-    const unsigned pulse = row - channel * job.rows;
-    const unsigned turn = job.turns != nullptr ? fetch<reuse>(job.turns + pulse)
-                                               : (job.first_turn + pulse) % job.cycle;
-    return (job.first_channel + channel) % job.filter_channels * job.cycle + turn;
+    return (job.first_channel + row / job.rows) % job.filter_channels * job.cycle +
+           cycle_index<reuse>(job, row) % job.cycle;
 }
 
 /// Makes zeros of the samples that are not finite, and notes their pulse.
@@ -141,18 +145,20 @@ __device__ __forceinline__ void zero_lost(float2 (&v)[Points], const Job& job,
     }
 }
 
-/// Loads the segment's points `n + e * step`.
+/// Loads the points `n + e * step` that follow sample `origin`. All but `count` from `first` are
+/// zero.
 template <Reuse reuse, int Points>
-__device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const Segment& segment,
-                                     int n, int step) {
-    with_format(job.input, [&](auto zero, auto widen) {
-        const auto* in = opaque(static_cast<const decltype(zero)*>(job.in) + segment.in + n);
+__device__ __forceinline__ void load_stored(float2 (&v)[Points], InputFormat format,
+                                            const void* samples, std::int64_t origin, int first,
+                                            unsigned count, int n, int step) {
+    with_format(format, [&](auto zero, auto widen) {
+        const auto* in = opaque(static_cast<const decltype(zero)*>(samples) + origin + n);
         // All the loads go out before the first is needed.
         decltype(zero) stored[Points];
 #pragma unroll
         for (int e = 0; e < Points; ++e) {
             stored[e] = zero;
-            if (static_cast<unsigned>(n + e * step - segment.first) < segment.count) {
+            if (static_cast<unsigned>(n + e * step - first) < count) {
                 stored[e] = fetch<reuse>(in + e * step);
             }
         }
@@ -161,8 +167,22 @@ __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const 
             v[e] = widen(stored[e]);
         }
     });
+}
+
+/// Loads the segment's points `n + e * step`, and undoes the phase that their pulse was sent with.
+template <Reuse reuse, int Points>
+__device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const Segment& segment,
+                                     int n, int step) {
+    load_stored<reuse>(v, job.input, job.in, segment.in, segment.first, segment.count, n, step);
     if (job.lost.marks != nullptr) {
         zero_lost(v, job, segment);
+    }
+    if (job.phases != nullptr) {
+        const float2 phase = __ldg(job.phases + cycle_index<reuse>(job, segment.row));
+#pragma unroll
+        for (int e = 0; e < Points; ++e) {
+            v[e] = times(v[e], phase);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 class SplitCorrelation final : public Correlation {
 public:
-    SplitCorrelation(const Plan& plan, int size, const Card& card, std::size_t items)
+    SplitCorrelation(const CompressPlan& plan, int size, const Card& card, std::size_t items)
         : kernel_(split_kernel(size)), outer_twiddles_(on_device(twiddle_table(kernel_.outer))),
           inner_twiddles_(on_device(twiddle_table(kernel_.shape))),
           tiles_(size / (kernel_.threads * kernel_.shape.points)),
@@ -68,7 +68,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Correlation> make_split(const Plan& plan, int size, const Card& card,
+std::unique_ptr<Correlation> make_split(const CompressPlan& plan, int size, const Card& card,
                                         std::size_t items) {
     return std::make_unique<SplitCorrelation>(plan, size, card, items);
 }

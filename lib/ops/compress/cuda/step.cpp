@@ -1,22 +1,21 @@
 #include "device/cuda/step.h"
-#include "device/cuda/staging.h"
-#include "ops/compress/cuda/correlation.h"
+#include "ops/compress/cuda/live_correlation.h"
 
 namespace pulsecomp::backend::cuda {
 namespace {
 
-/// Pulses that share a reference are summed first, which saves their FFTs. Others are summed after.
+/// Pulses that share a filter are summed first, which saves their FFTs. Others are summed after.
 enum class Summing { none, before, after };
 
-Summing summing_for(const Plan& plan) {
+Summing summing_for(const CompressPlan& plan) {
     if (plan.presum == 1) {
         return Summing::none;
     }
-    return plan.taps.cycle == 1 ? Summing::before : Summing::after;
+    return plan.filter_varies() ? Summing::after : Summing::before;
 }
 
 /// What is left of `plan` for the correlation, once summing is taken out.
-Plan without_summing(Plan plan) {
+CompressPlan without_summing(CompressPlan plan) {
     if (summing_for(plan) == Summing::before) {
         plan.input = InputFormat::cf32;
     } else if (summing_for(plan) == Summing::after) {
@@ -27,129 +26,160 @@ Plan without_summing(Plan plan) {
     return plan;
 }
 
-class Compression final : public Computation {
+/// Values from one part of a port to the next.
+std::int64_t part_distance(const Rows& rows, std::size_t value_bytes) {
+    return (rows.data(1) - rows.data(0)) / static_cast<std::int64_t>(value_bytes);
+}
+
+class CompressKernels final : public Step {
 public:
-    Compression(const Plan& plan, const Card& card) : plan_(plan), summing_(summing_for(plan)) {
-        const Plan core = without_summing(plan);
+    CompressKernels(const CompressPlan& plan, const Card& card)
+        : plan_(plan), summing_(summing_for(plan)) {
+        const CompressPlan core = without_summing(plan);
         const auto [body, tail] = choose(core, card);
         blank_ = blank_job(core, body.size);
-        spectra_ =
-            Memory(plan.taps.count() * (body.size + (tail ? tail->size : 0)) * sizeof(Sample));
-        sums_ = Memory(summing_ == Summing::before  ? core.input_bytes()
-                       : summing_ == Summing::after ? core.output_bytes()
-                                                    : 0);
-        correlation_ =
-            tail ? make_tailed(core, body, *tail, card) : make_correlation(core, body, card);
-        info_.method = body.name() + (tail ? " and " + tail->name() : "");
-        info_.device = {Device::Kind::cuda, card.index};
-        info_.device_name = card.name;
-        info_.hop = blank_.hop;
-        info_.device_bytes = spectra_.size() + sums_.size() + correlation_->device_bytes();
+        method_ = body.name() + (tail ? " and " + tail->name() : "");
+        sums_ = Memory(sizeof(Sample) * (summing_ == Summing::before  ? core.input_values()
+                                         : summing_ == Summing::after ? core.output_values()
+                                                                      : 0));
+        if (plan.live) {
+            live_.emplace(core, body, card);
+        } else {
+            stored_ =
+                tail ? make_tailed(core, body, *tail, card) : make_correlation(core, body, card);
+        }
+        taps_.emplace(plan, live_ ? live_->stored_points() : body.size + (tail ? tail->size : 0));
+        blank_.phases = taps_->phases();
     }
 
-    StageInfo info() const override { return info_; }
-
-    std::function<void(cudaStream_t)> retune(const Taps& taps) override {
-        return spectra_upload(correlation_->spectra(taps), spectra_);
+    void describe(StageInfo& info) const override {
+        info.method = method_;
+        info.hop = blank_.hop;
+        info.device_bytes += taps_->bytes() + sums_.size() +
+                             (live_ ? live_->device_bytes() : stored_->device_bytes());
     }
 
-    void enqueue(const DeviceBatch& batch, const Queue& queue) override {
-        const auto sums = static_cast<std::int64_t>(ceil_div(batch.pulses, plan_.presum));
-        Job job = job_for(batch);
+    std::function<void(cudaStream_t)> retune(const std::any& coefficients) override {
+        const Taps& taps = *std::any_cast<const TapsPtr&>(coefficients);
+        return taps_->upload(live_ ? live_->spectra(taps) : stored_->spectra(taps), taps);
+    }
+
+    void enqueue(const Batch& batch, const Queue& queue) override {
+        const Rows& pulses = batch[port::pulses];
+        const std::size_t channels = pulses.parts.size();
+        // One launch takes all the channels only if their pulses lie back to back.
+        const bool joined =
+            channels == 1 || part_distance(pulses, size_of(plan_.input)) ==
+                                 static_cast<std::int64_t>(pulses.count * pulses.stride);
+        for (std::size_t first = 0; first < (joined ? 1 : channels); ++first) {
+            compress(job_for(batch, first), joined ? channels : 1, batch, queue);
+        }
+    }
+
+private:
+    Job job_for(const Batch& batch, std::size_t channel) const {
+        const Rows& pulses = batch[port::pulses];
+        const Rows& out = batch[port::compressed];
+        const Rows& indices = batch[port::cycle_index];
+        Job job = blank_;
+        job.pitch = out.parts.size() > 1 && out.count == 1
+                        ? part_distance(out, size_of(plan_.output))
+                        : static_cast<std::int64_t>(batch.bins);
+        job.in = pulses.data(channel);
+        job.out = out.data() + channel * ceil_div(pulses.count, plan_.presum) * job.bank *
+                                   job.pitch * size_of(plan_.output);
+        job.stride = static_cast<std::int64_t>(pulses.stride);
+        job.start = static_cast<int>(batch.start);
+        job.samples = static_cast<int>(pulses.length);
+        job.bins = static_cast<int>(batch.bins);
+        job.rows = static_cast<unsigned>(pulses.count);
+        job.first_channel =
+            static_cast<unsigned>((batch.first_channel + channel) % job.filter_channels);
+        job.first_index = static_cast<unsigned>(batch.first_pulse % job.period);
+        job.indices = indices.parts.empty() ? nullptr : indices.data<unsigned>();
+        if (plan_.zeroes_bad_samples) {
+            job.lost = {batch[port::lost].data<std::uint64_t>(), batch.serial};
+        }
+        return job;
+    }
+
+    LiveRows live_rows(const Batch& batch) const {
+        const Rows& table = batch[port::window_weights];
+        LiveRows live;
+        live.samples = batch[port::references].data();
+        live.format = plan_.live->format;
+        live.length = static_cast<unsigned>(plan_.taps.live_length);
+        live.rows = static_cast<unsigned>(batch[port::references].count);
+        live.weights = table.parts.empty() ? taps_->weights() : table.data<float>();
+        live.windows = table.parts.empty() ? nullptr : table.data<RowWindow>();
+        live.unit_peak = plan_.live->normalize == Normalize::peak;
+        live.unit_noise = plan_.live->normalize == Normalize::noise;
+        live.stored = taps_->spectra();
+        live.lost = {batch[port::lost].data<std::uint64_t>(), batch.serial};
+        return live;
+    }
+
+    void compress(Job job, std::size_t channels, const Batch& batch, const Queue& queue) {
+        const Job whole = job;
         if (summing_ == Summing::before) {
-            sum({{},
-                 job.in,
-                 sums_.get(),
-                 job.stride,
-                 plan_.input,
-                 Output::complex,
-                 job.rows,
-                 0,
-                 job.samples,
-                 0,
-                 job.samples,
-                 job.samples},
-                batch, queue);
+            sum({.in = job.in,
+                 .out = sums_.get(),
+                 .stride = job.stride,
+                 .input = plan_.input,
+                 .rows = job.rows,
+                 .width = job.samples,
+                 .line = job.samples,
+                 .pitch = job.samples},
+                channels, queue);
             job.in = sums_.get();
             job.stride = job.samples;
-            job.rows = static_cast<unsigned>(sums);
+            job.rows = static_cast<unsigned>(ceil_div(job.rows, plan_.presum));
         } else if (summing_ == Summing::after) {
             job.out = sums_.get();
             job.pitch = job.bins;
         }
-        job.count_items(static_cast<unsigned>(batch.channels));
-        correlation_->enqueue(job, spectra_.get<float2>(), queue);
+        job.count_items(static_cast<unsigned>(channels));
+        if (live_) {
+            live_->enqueue(job, live_rows(batch), queue);
+        } else {
+            stored_->enqueue(job, taps_->spectra(), queue);
+        }
         if (summing_ == Summing::after) {
             const std::int64_t width = std::int64_t{job.bank} * job.bins;
-            sum({{},
-                 job.out,
-                 batch.out,
-                 width,
-                 InputFormat::cf32,
-                 plan_.output,
-                 job.rows,
-                 0,
-                 width,
-                 0,
-                 job.bins,
-                 static_cast<std::int64_t>(batch.pitch)},
-                batch, queue);
+            sum({.in = job.out,
+                 .out = whole.out,
+                 .stride = width,
+                 .output = plan_.output,
+                 .rows = job.rows,
+                 .width = width,
+                 .line = job.bins,
+                 .pitch = whole.pitch},
+                channels, queue);
         }
     }
 
-    std::size_t piece_bytes(const Batch& batch, std::size_t /*piece*/) const override {
-        return output_piece_bytes(plan_, batch);
-    }
-
-private:
-    Job job_for(const DeviceBatch& batch) const {
-        Job job = blank_;
-        job.in = batch.in;
-        job.out = batch.out;
-        job.stride = static_cast<std::int64_t>(batch.stride);
-        job.pitch = static_cast<std::int64_t>(batch.pitch);
-        job.start = static_cast<int>(batch.start);
-        job.samples = static_cast<int>(batch.samples);
-        job.bins = static_cast<int>(batch.bins);
-        job.rows = static_cast<unsigned>(batch.pulses);
-        job.first_channel = static_cast<unsigned>(batch.first_channel % job.filter_channels);
-        job.first_turn = static_cast<unsigned>(batch.first_turn);
-        job.turns = batch.turns;
-        job.lost = batch.lost;
-        return job;
-    }
-
-    void sum(SumParams params, const DeviceBatch& batch, const Queue& queue) const {
-        const std::size_t values =
-            batch.channels * ceil_div(batch.pulses, plan_.presum) * params.width;
+    void sum(SumParams params, std::size_t channels, const Queue& queue) const {
+        const std::size_t values = channels * ceil_div(params.rows, plan_.presum) * params.width;
         params.terms = static_cast<unsigned>(plan_.presum);
         params.values = static_cast<std::int64_t>(values);
         queue.launch(sum_kernel(), dim3(ceil_div(values, sum_kernel().threads)), params);
     }
 
-    Plan plan_;
+    CompressPlan plan_;
     Summing summing_;
     Job blank_;
-    Memory spectra_;
+    std::string method_;
     Memory sums_;
-    std::unique_ptr<Correlation> correlation_;
-    StageInfo info_;
+    std::optional<DeviceTaps> taps_;
+    /// It has one of these two.
+    std::unique_ptr<Correlation> stored_;
+    std::optional<LiveCorrelation> live_;
 };
 
 } // namespace
 
-std::unique_ptr<Computation> make_compression(const Plan& plan, const Card& card) {
-    return std::make_unique<Compression>(plan, card);
-}
-
-std::unique_ptr<Stage> make_stage(const Plan& plan, int device) {
-    const Card card = usable_card(device);
-    const CardScope scope(device);
-    collect();
-    if (auto stage = make_mailbox_stage(plan, card)) {
-        return stage;
-    }
-    return make_transfer_stage(make_compression(plan, card), plan, plan.output_bytes(), card);
+std::shared_ptr<Step> make_compress_step(const CompressPlan& plan, const Card& card) {
+    return std::make_shared<CompressKernels>(plan, card);
 }
 
 } // namespace pulsecomp::backend::cuda

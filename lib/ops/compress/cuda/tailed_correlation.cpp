@@ -2,6 +2,7 @@
 // the pulse ends. A second, smaller transform does them.
 
 #include "ops/compress/cuda/correlation.h"
+#include "ops/compress/taps.h"
 
 namespace pulsecomp::backend::cuda {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 class TailedCorrelation final : public Correlation {
 public:
     TailedCorrelation(std::unique_ptr<Correlation> body, std::size_t body_points,
-                      const Plan& tail_plan, const Choice& tail, const Card& card)
+                      const CompressPlan& tail_plan, const Choice& tail, const Card& card)
         : body_(std::move(body)), tail_(make_correlation(tail_plan, tail, card)),
           body_points_(body_points), blank_(blank_job(tail_plan, tail.size)),
           most_bins_(static_cast<int>(tail_plan.bins)) {}
@@ -37,7 +38,7 @@ public:
             body_->enqueue(job, spectra, queue);
             return;
         }
-        const unsigned channels = job.items / job.segments / job.rows;
+        const unsigned channels = job.channels();
         body.count_items(channels);
         tail.count_items(channels);
         body_->enqueue(body, spectra, queue);
@@ -58,8 +59,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Correlation> make_tailed(const Plan& plan, const Choice& body, const Choice& tail,
-                                         const Card& card) {
+std::unique_ptr<Correlation> make_tailed(const CompressPlan& plan, const Choice& body,
+                                         const Choice& tail, const Card& card) {
     return std::make_unique<TailedCorrelation>(make_correlation(plan, body, card),
                                                plan.taps.count() * body.size, tail_plan(plan, body),
                                                tail, card);

@@ -1,7 +1,7 @@
 // From compressed pulses to power maps.
 
 #include "device/cuda/fft.cuh"
-#include "ops/cfar/cuda/kernels.h"
+#include "ops/doppler/cuda/kernels.h"
 
 namespace pulsecomp::backend::cuda {
 namespace {

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "blocks/block_buffers.h"
+#include "blocks/pulse_tag_reader.h"
+#include "blocks/reference_port.h"
+#include "runtime/stream_core.h"
+
+#include <gnuradio/pulsecomp/computing_block.h>
+
+namespace gr::pulsecomp {
+
+/// The glue between the scheduler and a StreamCore, for every block that computes.
+///
+/// It makes the stream ports of its cutter's layout, sizes and page-locks their rings, reads the
+/// pulses' tags, watches for deadlock, and serves the ports `reference` and `status`. A block adds
+/// a cutter and annotate(). Apart from computing_block's methods, only the scheduler calls it.
+class computing_block_impl : virtual public computing_block, private ::pulsecomp::StreamBuffers {
+public:
+    void set_reference(const ::pulsecomp::Reference& reference) final;
+    ::pulsecomp::Stats stats() const final;
+
+    bool start() override;
+    bool stop() override;
+    void forecast(int noutput_items, gr_vector_int& required) final;
+    int general_work(int noutput_items, gr_vector_int& ninput_items, gr_vector_const_void_star& in,
+                     gr_vector_void_star& out) final;
+
+protected:
+    /// `operation` is the cutter's plan for the first reference.
+    computing_block_impl(const std::shared_ptr<::pulsecomp::StreamCutter>& cutter,
+                         ::pulsecomp::backend::OperationPtr operation,
+                         const ::pulsecomp::Options& options, PulseTagReader reader);
+
+    /// Writes the tags and sends the messages of items that are about to be consumed and produced.
+    virtual void annotate(const ::pulsecomp::StreamCore::Released& released) = 0;
+
+    /// Tags an item on every connected output. `item` counts from the first that is being produced.
+    void tag_outputs(std::size_t item, const pmt::pmt_t& key, const pmt::pmt_t& value);
+    /// Gives the `missing_samples` tags of a Live reference's input between these items, or none.
+    void get_damaged_references(std::vector<gr::tag_t>& found, std::uint64_t from,
+                                std::uint64_t until);
+
+    const ::pulsecomp::StreamCore& core() const { return core_; }
+    BlockBuffers& buffers() { return buffers_; }
+
+private:
+    Input input() final;
+    std::size_t space() final { return buffers_.space(); }
+    ::pulsecomp::PulseFacts facts(std::size_t offset) final;
+
+    void read_tags();
+    void announce(const ::pulsecomp::StreamCore::Event& event);
+    void watch_for_deadlock(std::size_t items);
+    void check_pairing(std::uint64_t item);
+
+    const std::shared_ptr<::pulsecomp::StreamCutter> cutter_;
+    ::pulsecomp::StreamCore core_;
+    BlockBuffers buffers_;
+    Reporter reporter_;
+    std::optional<unsigned> live_port_; ///< The input of a Live reference.
+
+    PulseTagReader reader_;
+    std::vector<gr::tag_t> tags_;
+    std::uint64_t arrived_until_ = 0; ///< Every input has the items before this one.
+    std::uint64_t read_until_ = 0;    ///< The reader has the tags before this item.
+    bool warned_of_tag_ = false;
+    bool warned_of_pairing_ = false;
+
+    /// When the input last grew, if it is still too little for any output.
+    std::optional<::pulsecomp::Clock::time_point> starved_since_;
+    std::uint64_t starved_at_ = 0; ///< What `arrived_until_` was then.
+
+    ReferencePort reference_port_; ///< Its thread uses the members above, so it comes last.
+};
+
+} // namespace gr::pulsecomp
