@@ -97,6 +97,8 @@ struct Batch : BatchPosition {
     std::array<Rows, most_port_names> ports;
     /// Its inputs and outputs lie in memory that cuda::page_lock() took.
     bool locked = false;
+    /// They lie on a GPU, and a step may wait for the caller's stream.
+    bool on_card = false;
     /// Set by the stage to a number above 0 that none of its earlier batches had. Steps use it to
     /// mark things in memory that nobody clears.
     std::uint64_t serial = 0;

@@ -174,6 +174,7 @@ void ArrayRunner::run_on_card(ArrayJob& job, Prepared& prepared, CudaStream stre
         const std::size_t batches = job.batches(*prepared.on_card, 1);
         for (std::size_t number = 0; number < batches; ++number) {
             card_batch_.clear();
+            card_batch_.on_card = true;
             const std::size_t samples =
                 job.describe(*prepared.on_card, 1, number, Target::on_card, card_batch_);
             monitor_->count_batch(samples, time_of([&] { stage.run(card_batch_, stream.handle); }));

@@ -1,49 +1,42 @@
 #include "waveform/padding.h"
 
+#include "waveform/silence.h"
+
 #include <fmt/core.h>
 
+#include <bit>
 #include <map>
+#include <ranges>
 #include <stdexcept>
 #include <utility>
 
 namespace pulsecomp {
 namespace {
 
-/// How many of the leading `powers` are near-silent padding. The first is not zero.
-std::size_t leading_silence(const std::vector<double>& powers, double peak) {
-    constexpr std::size_t shortest = 32;
-    constexpr double faint = 1.0 / 256;
-    // The stretch ends at four times the highest amplitude in its first eighth.
-    double floor = 0;
-    std::size_t end = 0;
-    for (std::size_t probed = 0; end < powers.size(); ++end) {
-        for (; probed < std::min(std::max(end, 2 * shortest) / 8, powers.size()); ++probed) {
-            floor = std::max(floor, powers[probed]);
-        }
-        if (floor > faint * peak) {
-            return 0;
-        }
-        if (powers[end] >= 16 * floor) {
-            break;
-        }
-    }
-    // A taper has passed twice that amplitude well before then.
-    const bool level = std::ranges::all_of(std::span(powers).first(end - end / 8),
-                                           [&](double power) { return power <= 4 * floor; });
-    return level && end >= shortest ? end : 0;
-}
-
 template <class Value>
 TapRange without_silence(std::span<const Value> values) {
     const TapRange held = unpadded(values);
-    std::vector<double> powers(held.count);
-    std::ranges::transform(values.subspan(held.first, held.count), powers.begin(),
-                           [](std::complex<double> value) { return std::norm(value); });
-    const double peak = std::ranges::max(powers);
-    const std::size_t before = leading_silence(powers, peak);
-    std::ranges::reverse(powers);
-    const std::size_t after = leading_silence(powers, peak);
+    values = values.subspan(held.first, held.count);
+    const auto power = [&](std::size_t n) { return std::norm(std::complex<double>(values[n])); };
+    const auto power_from_end = [&](std::size_t n) { return power(held.count - 1 - n); };
+    const double peak =
+        std::ranges::max(std::views::iota(0UZ, held.count) | std::views::transform(power));
+    const std::size_t before = leading_silence(power, held.count, peak);
+    const std::size_t after = leading_silence(power_from_end, held.count, peak);
     return {held.first + before, held.count - before - after};
+}
+
+/// Whether both ends are too strong to be padding. It settles most rows of a Live reference in a
+/// fraction of the time, since the compiler makes vector instructions of it.
+bool has_strong_ends(std::span<const Sample> values) {
+    std::int32_t largest = 0; // The bits of a float's magnitude sort as it does.
+    for (const float part :
+         std::span(reinterpret_cast<const float*>(values.data()), 2 * values.size())) {
+        largest = std::max(largest, std::bit_cast<std::int32_t>(part) & INT32_MAX);
+    }
+    const double part = std::bit_cast<float>(largest);
+    return std::min(std::norm(std::complex<double>(values.front())),
+                    std::norm(std::complex<double>(values.back()))) > faint_share * 2 * part * part;
 }
 
 /// The taps of one row that answer its pulse. A designed filter rings on into its waveform's
@@ -79,7 +72,7 @@ TapRange place_for(std::size_t weights, TapRange pulse, std::size_t length) {
 } // namespace
 
 TapRange pulse_within(std::span<const Sample> values) {
-    return without_silence(values);
+    return has_strong_ends(values) ? TapRange{0, values.size()} : without_silence(values);
 }
 
 TapRange pulse_within(std::span<const std::complex<double>> values) {

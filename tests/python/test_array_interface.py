@@ -163,7 +163,7 @@ def test_works_in_a_forked_child():
         ({"reference": [0, 1, 1, 1, 0], "window": [1, 2]}, "5 are needed, or 3 for the pulse"),
         ({"x": np.ones((50, 2))}, "50 pulses of 2 samples.*I and Q.*x.T"),
         ({"x": np.broadcast_to(1j, 10**13)}, r"shape \(10000000000000,\) needs \d+ MiB"),
-        ({"reference": np.broadcast_to(1j, 10**13)}, r"needs \d+ MiB of memory"),
+        ({"reference": np.broadcast_to(1j, 10**13)}, "size is 10000000000000, but must be"),
         ({"reference": np.zeros(2**26 + 1, "c8")}, "size is 67108865, but must be from 1 to"),
         ({"resident": "no"}, "resident must be True or False"),
         ({"resident": True, "presum": 2}, "resident kernel cannot presum"),

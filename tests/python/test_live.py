@@ -326,6 +326,19 @@ def test_arrays_on_the_gpu(to_gpu, planned, window):
     assert Filter not in planned
 
 
+@pytest.mark.parametrize("floor", [0, 1e-3])
+def test_the_gpu_finds_the_pulse_within_each_row_as_the_host_does(to_gpu, floor):
+    rows, weights = floor * np.exp(9j * noise((6, 700)).real), np.zeros((6, 700))
+    for row, (first, count) in enumerate([(0, 700), (50, 100), (0, 171), (300, 400), (333, 100)]):
+        rows[row, first : first + count] = np.exp(9j * noise(count, row).real)
+        weights[row, first : first + count] = np.hanning(count)
+    rows[5], weights[5] = 0, 1
+    x, compressor = noise((6, 900)), Compressor(Live(700), window="hann", device="cuda")
+    for pulses in np.s_[:], np.s_[::-1]:
+        y = compressor(to_gpu(x), references=to_gpu(rows[pulses].astype(np.complex64)))
+        assert error(host(y), each_compressed(x, rows[pulses], weights[pulses])) < BOUND
+
+
 def test_lost_pulses_on_the_gpu(to_gpu):
     for cycle, lost in (16, 3), (7, 7):
         rows = spoiled(ROWS)[:cycle]

@@ -4,13 +4,15 @@
 
 namespace pulsecomp::backend::cuda {
 
-Chain::Chain(const Operation& operation, const Card& card) : card_(card), ports_(operation.ports) {
+Chain::Chain(const Operation& operation, const Card& card, bool with_tables)
+    : card_(card), ports_(operation.ports) {
     for (const Port& port : ports_) {
         std::vector<Memory>& memory = memory_.emplace_back();
         if (port.role == Port::Role::internal) {
             memory.push_back(zeros_on_device(port.bytes()));
         }
-        const bool on_host = port.role == Port::Role::table || port.role == Port::Role::report;
+        const bool on_host =
+            port.role == Port::Role::report || (with_tables && port.role == Port::Role::table);
         for (std::size_t slot = 0; on_host && slot < operation.slots; ++slot) {
             memory.emplace_back(port.bytes(), Memory::Kind::pinned);
         }

@@ -11,7 +11,8 @@ namespace {
 class StreamStage final : public DeviceStage {
 public:
     StreamStage(const Operation& operation, const Card& card)
-        : device_(card.index), waits_(operation.has(Port::Role::report)), chain_(operation, card) {
+        : device_(card.index), waits_(operation.has(Port::Role::report)),
+          chain_(operation, card, false) {
         chain_.retune(operation.coefficients())(streams_.own().get());
     }
 
@@ -102,7 +103,7 @@ void download(void* to, const void* from, std::size_t bytes, int device, void* s
     const CardScope scope(device);
     const auto after = static_cast<cudaStream_t>(stream);
     refuse_capture(after);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, after), "download");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, after), "download");
     check(cudaStreamSynchronize(after), "download");
 }
 

@@ -31,7 +31,8 @@ public:
 /// current in every call but retune().
 class Chain {
 public:
-    Chain(const Operation& operation, const Card& card);
+    /// Only `with_tables` may its batches have any.
+    Chain(const Operation& operation, const Card& card, bool with_tables);
 
     const std::vector<Port>& ports() const { return ports_; }
     StageInfo info() const;

@@ -14,7 +14,7 @@ namespace {
 class TransferStage final : public Stage {
 public:
     TransferStage(const Operation& operation, const Card& card)
-        : chain_(operation, card), device_(card.index), threads_(operation.threads),
+        : chain_(operation, card, true), device_(card.index), threads_(operation.threads),
           slots_(operation.slots) {
         for (const Port& port : chain_.ports()) {
             if (port.role == Port::Role::input || port.is_output()) {

@@ -45,7 +45,7 @@ CompressJob::CompressJob(const Shape& shape, const backend::TapsPtr& taps, const
     }
 }
 
-void CompressJob::set_arrays(const Arrays& arrays) {
+void CompressJob::set_arrays(const void* in, void* out) {
     const auto [references, count] = shape_.references;
     if (!taps_->live && references != nullptr) {
         throw std::invalid_argument("references with each call need a Live reference");
@@ -57,7 +57,8 @@ void CompressJob::set_arrays(const Arrays& arrays) {
             "{} came",
             pulses_given_, references == nullptr ? 0 : count));
     }
-    arrays_ = arrays;
+    in_ = in;
+    out_ = out;
 }
 
 std::size_t CompressJob::bucket() const {
@@ -147,7 +148,7 @@ std::size_t CompressJob::describe(const backend::Operation& operation, std::size
 
     const std::size_t pulse = batch.first_channel * shape_.pulses + first;
     const void* in =
-        static_cast<const std::byte*>(arrays_.in) + pulse * shape_.samples * size_of(plan.input);
+        static_cast<const std::byte*>(in_) + pulse * shape_.samples * size_of(plan.input);
     describe_pulses(plan, {&in, 1}, pulses, shape_.samples,
                     static_cast<std::int64_t>(gate_.start + bin + range_.first - taps_->lead),
                     batch);
@@ -156,7 +157,7 @@ std::size_t CompressJob::describe(const backend::Operation& operation, std::size
         describe_references(plan,
                             static_cast<const std::byte*>(shape_.references.samples) +
                                 (shares_reference() ? 0 : first * row_bytes),
-                            shares_reference() ? 1 : pulses, batch, arrays_.stream);
+                            shares_reference() ? 1 : pulses, batch);
     }
 
     // Whole lines lie back to back, but a piece of a row has a part for each reference.
@@ -166,7 +167,7 @@ std::size_t CompressJob::describe(const backend::Operation& operation, std::size
     out.set_dense(pulses / plan.presum * bank / parts, batch.bins);
     for (std::size_t part = 0; part < parts; ++part) {
         const std::size_t line = pulse / plan.presum * bank + part;
-        out.add_part(arrays_.out, (line * bins() + bin) * size_of(plan.output));
+        out.add_part(out_, (line * bins() + bin) * size_of(plan.output));
     }
     return pulses * (each.pieces == 1 ? shape_.samples : batch.bins);
 }

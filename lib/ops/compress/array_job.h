@@ -9,12 +9,6 @@ namespace pulsecomp {
 /// rows of one channel, or a piece of one row.
 class CompressJob final : public ArrayJob {
 public:
-    struct Arrays {
-        const void* in;
-        void* out;
-        std::optional<CudaStream> stream;
-    };
-
     /// Throws std::invalid_argument if the shape does not suit the taps or options. Both must
     /// outlive it. With `share_plans`, rows within a factor of two in length have the same key.
     CompressJob(const Shape& shape, const backend::TapsPtr& taps, const Options& options,
@@ -23,7 +17,7 @@ public:
     std::size_t bins() const { return gate_.stop - gate_.start; }
     std::size_t output_count() const { return rows() * taps_->shape.bank * bins(); }
     /// Call it before the job runs. Throws if the shape's references do not suit the taps.
-    void set_arrays(const Arrays& arrays);
+    void set_arrays(const void* in, void* out);
 
     Key key() const override;
     backend::OperationPtr plan(Target target, bool thorough) const override;
@@ -56,7 +50,8 @@ private:
     bool exact_;                  ///< Its plans suit only rows of this very length.
     std::size_t pulses_given_;    ///< In each channel, before any were joined into one.
     std::size_t pulses_seen_ = 0; ///< By take().
-    Arrays arrays_{};
+    const void* in_ = nullptr;
+    void* out_ = nullptr;
 };
 
 } // namespace pulsecomp

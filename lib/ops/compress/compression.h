@@ -2,8 +2,6 @@
 
 #include "ops/compress/taps.h"
 
-#include <pulsecomp/compressor.h>
-
 namespace pulsecomp::backend {
 
 /// Pulse compression as an operation of its own. Its self-test compresses impulses, whose answer
@@ -40,9 +38,9 @@ void describe_pulses(const CompressPlan& plan, std::span<const void* const> chan
                      std::size_t count, std::size_t samples, std::int64_t start, Batch& batch);
 
 /// Describes `count` rows of a Live reference. Where a row is a pulse padded with silence, it lays
-/// the window over the pulse alone. The rows are on the card of `stream`, if that is given.
+/// the window over the pulse alone.
 void describe_references(const CompressPlan& plan, const void* rows, std::size_t count,
-                         Batch& batch, std::optional<CudaStream> stream = std::nullopt);
+                         Batch& batch);
 
 /// Whether a finished batch, whose `lost` port is a report, lost this pulse.
 inline bool is_lost(const Batch& batch, std::size_t pulse) {

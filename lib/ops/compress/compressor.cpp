@@ -26,11 +26,11 @@ public:
                                          without_trailing_zeros(make_taps(reference, options)))),
           runner(checked_resident(options, reference)) {}
 
-    void run(const Shape& shape, const CompressJob::Arrays& arrays) {
+    void run(const Shape& shape, const void* in, void* out, std::optional<CudaStream> stream) {
         const std::lock_guard lock(mutex);
         CompressJob job(shape, taps, options, runner.shapes_vary());
-        job.set_arrays(arrays);
-        runner.run(job, arrays.stream);
+        job.set_arrays(in, out);
+        runner.run(job, stream);
     }
 
     const Options options;
@@ -46,7 +46,7 @@ Compressor::Compressor(Compressor&&) noexcept = default;
 Compressor& Compressor::operator=(Compressor&&) noexcept = default;
 
 void Compressor::operator()(const void* in, const Shape& shape, void* out) {
-    impl_->run(shape, {in, out, std::nullopt});
+    impl_->run(shape, in, out, std::nullopt);
 }
 
 void Compressor::operator()(const void* in, const Shape& shape, void* out, CudaStream stream) {
@@ -54,7 +54,7 @@ void Compressor::operator()(const void* in, const Shape& shape, void* out, CudaS
         throw std::invalid_argument("resident is for arrays in host memory; leave it out for an "
                                     "array that is already on the GPU");
     }
-    impl_->run(shape, {in, out, stream});
+    impl_->run(shape, in, out, stream);
 }
 
 std::size_t Compressor::bins(const Shape& shape) const {

@@ -2,61 +2,52 @@
 // each.
 
 #include "ops/compress/compression.h"
-#include "ops/compress/row_window.h"
+#include "ops/compress/window_table.h"
 
 #include <cstring>
 #include <map>
 
 namespace pulsecomp::backend {
-namespace {
 
-std::vector<TapRange> find_pulses(const CompressPlan& plan, const std::byte* rows,
-                                  std::size_t count) {
-    const InputFormat format = plan.live->format;
-    std::vector<Sample> row(plan.taps.live_length);
-    std::vector<TapRange> pulses;
-    for (std::size_t number = 0; number < count; ++number) {
-        convert(format, rows + number * row.size() * size_of(format), row.size(), row.data());
-        pulses.push_back(pulse_within(row));
+std::vector<float> window_table(const Window& window, std::span<RowWindow> pulses,
+                                std::size_t length) {
+    if (std::ranges::all_of(pulses, [&](RowWindow pulse) { return pulse.count == length; })) {
+        return {};
     }
-    return pulses;
-}
-
-void lay_windows(const Window& window, std::span<const TapRange> pulses, Rows& table) {
-    std::vector<RowWindow> windows;
-    std::vector<float> weights;
-    std::map<std::size_t, std::size_t> offsets; // for each length of pulse
-    const std::size_t header = pulses.size() * floats_in_row_window;
-    for (const auto [first, count] : pulses) {
-        const auto [entry, is_new] = offsets.try_emplace(count, header + weights.size());
+    std::vector<float> table(pulses.size() * floats_in_row_window);
+    std::map<std::uint32_t, std::uint32_t> offsets; // for each length of pulse
+    for (RowWindow& pulse : pulses) {
+        const auto [entry, is_new] = offsets.try_emplace(pulse.count, table.size());
         if (is_new) {
-            weights.append_range(window.weights(count));
+            table.append_range(window.weights(pulse.count));
         }
-        windows.emplace_back(first, count, entry->second);
+        pulse.offset = entry->second;
     }
-    auto* values = table.make_table<float>(1, header + weights.size());
-    std::memcpy(values, windows.data(), header * sizeof(float));
-    std::ranges::copy(weights, values + header);
+    std::memcpy(table.data(), pulses.data(), pulses.size_bytes());
+    return table;
 }
-
-} // namespace
 
 void describe_references(const CompressPlan& plan, const void* rows, std::size_t count,
-                         Batch& batch, std::optional<CudaStream> stream) {
+                         Batch& batch) {
     const std::size_t length = plan.taps.live_length;
     batch[port::references].set_dense(count, length);
     batch[port::references].add_part(rows);
-    if (!plan.live->follows_pulse()) {
+    if (!plan.live->follows_pulse() || batch.on_card) {
         return;
     }
-    std::vector<std::byte> copy(stream ? count * length * size_of(plan.live->format) : 0);
-    if (stream) {
-        cuda::download(copy.data(), rows, copy.size(), stream->device, stream->handle);
+    const InputFormat format = plan.live->format;
+    std::vector<Sample> converted(format == InputFormat::cf32 ? 0 : length);
+    std::vector<RowWindow> pulses;
+    for (std::size_t row = 0; row < count; ++row) {
+        const std::byte* stored = batch[port::references].data() + row * length * size_of(format);
+        convert(format, stored, converted.size(), converted.data());
+        const TapRange pulse = pulse_within(
+            {converted.empty() ? reinterpret_cast<const Sample*>(stored) : converted.data(),
+             length});
+        pulses.emplace_back(pulse.first, pulse.count);
     }
-    const std::vector<TapRange> pulses =
-        find_pulses(plan, stream ? copy.data() : static_cast<const std::byte*>(rows), count);
-    if (std::ranges::any_of(pulses, [&](TapRange pulse) { return pulse.count < length; })) {
-        lay_windows(plan.live->window, pulses, batch[port::window_weights]);
+    if (const auto table = window_table(plan.live->window, pulses, length); !table.empty()) {
+        std::ranges::copy(table, batch[port::window_weights].make_table<float>(1, table.size()));
     }
 }
 

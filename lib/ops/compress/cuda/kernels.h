@@ -215,6 +215,17 @@ struct LivePassParams : PassParams {
 Kernel gather_references_kernel();
 Kernel match_references_kernel();
 
+struct FinderParams {
+    Stamp stamp;
+    const void* samples = nullptr;
+    InputFormat format = InputFormat::cf32;
+    unsigned length = 0;
+    RowWindow* found = nullptr; ///< For each row, without the offset.
+};
+
+/// Finds the pulse within each padded row of a Live reference.
+Kernel finder_kernel();
+
 /// Sums each `terms` rows of `[channel][rows][width]`, in double precision, into dense output.
 struct SumParams {
     Stamp stamp = {};

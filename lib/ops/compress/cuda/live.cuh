@@ -43,7 +43,9 @@ __device__ __forceinline__ Power load_reference(float2 (&v)[Points], const LiveR
     };
     Power share{0, power(1), 0};
     if (fabsf(share.usual) < 0x1p-40F) {
-        share = {power(power_shift), 0, 0};
+        // This overflows where it is the weights that are faint, and not the samples.
+        const float faint = power(power_shift);
+        share = faint * 0 == 0 ? Power{faint, 0, 0} : share;
     } else if (!(fabsf(share.usual) < 0x1p40F)) {
         share = {0, 0, power(1 / power_shift)};
     }

@@ -1,4 +1,5 @@
 #include "device/cuda/step.h"
+#include "ops/compress/cuda/card_windows.h"
 #include "ops/compress/cuda/live_correlation.h"
 
 namespace pulsecomp::backend::cuda {
@@ -71,8 +72,9 @@ public:
         const bool joined =
             channels == 1 || part_distance(pulses, size_of(plan_.input)) ==
                                  static_cast<std::int64_t>(pulses.count * pulses.stride);
+        const LiveRows live = live_ ? live_rows(batch, queue) : LiveRows();
         for (std::size_t first = 0; first < (joined ? 1 : channels); ++first) {
-            compress(job_for(batch, first), joined ? channels : 1, batch, queue);
+            compress(job_for(batch, first), joined ? channels : 1, live, queue);
         }
     }
 
@@ -103,15 +105,27 @@ private:
         return job;
     }
 
-    LiveRows live_rows(const Batch& batch) const {
-        const Rows& table = batch[port::window_weights];
+    /// Null if every row takes the window of the taps.
+    const float* window_table(const Batch& batch, const Queue& queue) {
+        if (!batch.on_card || !plan_.live->follows_pulse()) {
+            const Rows& table = batch[port::window_weights];
+            return table.parts.empty() ? nullptr : table.data<float>();
+        }
+        if (!card_windows_) {
+            card_windows_.emplace(plan_);
+        }
+        return card_windows_->lay(batch[port::references], queue);
+    }
+
+    LiveRows live_rows(const Batch& batch, const Queue& queue) {
+        const float* table = window_table(batch, queue);
         LiveRows live;
         live.samples = batch[port::references].data();
         live.format = plan_.live->format;
         live.length = static_cast<unsigned>(plan_.taps.live_length);
         live.rows = static_cast<unsigned>(batch[port::references].count);
-        live.weights = table.parts.empty() ? taps_->weights() : table.data<float>();
-        live.windows = table.parts.empty() ? nullptr : table.data<RowWindow>();
+        live.weights = table != nullptr ? table : taps_->weights();
+        live.windows = reinterpret_cast<const RowWindow*>(table);
         live.unit_peak = plan_.live->normalize == Normalize::peak;
         live.unit_noise = plan_.live->normalize == Normalize::noise;
         live.stored = taps_->spectra();
@@ -119,7 +133,7 @@ private:
         return live;
     }
 
-    void compress(Job job, std::size_t channels, const Batch& batch, const Queue& queue) {
+    void compress(Job job, std::size_t channels, const LiveRows& live, const Queue& queue) {
         const Job whole = job;
         if (summing_ == Summing::before) {
             sum({.in = job.in,
@@ -140,7 +154,7 @@ private:
         }
         job.count_items(static_cast<unsigned>(channels));
         if (live_) {
-            live_->enqueue(job, live_rows(batch), queue);
+            live_->enqueue(job, live, queue);
         } else {
             stored_->enqueue(job, taps_->spectra(), queue);
         }
@@ -174,6 +188,7 @@ private:
     /// It has one of these two.
     std::unique_ptr<Correlation> stored_;
     std::optional<LiveCorrelation> live_;
+    std::optional<CardWindows> card_windows_;
 };
 
 } // namespace
