@@ -24,6 +24,7 @@ __device__ __forceinline__ bool compress(const FusedParams& p, const Job& job, u
     const Segment segment = team.segment(job);
     float2 spectrum[Layout::points];
     load<reuse>(spectrum, job, segment, t, Layout::team);
+    undo_phase<reuse>(spectrum, job, segment.row);
     const std::size_t set = filter_set<reuse>(job, segment.row);
 
     if (variant != Fused::mailbox) {

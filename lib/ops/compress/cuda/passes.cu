@@ -81,8 +81,9 @@ __global__ void __launch_bounds__(pass_threads) scatter(const PassParams p) {
     const Stretch stretch(p);
     float2 v[points_per_thread];
     stretch.read(v, p.from);
-    store<Reuse::never>(v, p.job, locate(p.job, stretch.item), p.reference, stretch.n,
-                        pass_threads);
+    const Segment segment = locate(p.job, stretch.item);
+    undo_phase(v, p.job, segment.row);
+    store<Reuse::never>(v, p.job, segment, p.reference, stretch.n, pass_threads);
     stretch.finish(p);
 }
 

@@ -169,7 +169,7 @@ __device__ __forceinline__ void load_stored(float2 (&v)[Points], InputFormat for
     });
 }
 
-/// Loads the segment's points `n + e * step`, and undoes the phase that their pulse was sent with.
+/// Loads the segment's points `n + e * step`.
 template <Reuse reuse, int Points>
 __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const Segment& segment,
                                      int n, int step) {
@@ -177,8 +177,14 @@ __device__ __forceinline__ void load(float2 (&v)[Points], const Job& job, const 
     if (job.lost.marks != nullptr) {
         zero_lost(v, job, segment);
     }
+}
+
+/// Undoes the phase that a row's pulse was sent with. Each kernel does it where it has registers to
+/// spare.
+template <Reuse reuse = Reuse::in_l2, int Points>
+__device__ __forceinline__ void undo_phase(float2 (&v)[Points], const Job& job, unsigned row) {
     if (job.phases != nullptr) {
-        const float2 phase = __ldg(job.phases + cycle_index<reuse>(job, segment.row));
+        const float2 phase = __ldg(job.phases + cycle_index<reuse>(job, row));
 #pragma unroll
         for (int e = 0; e < Points; ++e) {
             v[e] = times(v[e], phase);

@@ -70,6 +70,7 @@ __device__ __forceinline__ bool inverse_columns(const SplitParams& p, const Segm
     for (int e = 0; e < Tile::points; ++e) {
         v[e] = fetch<Reuse::past_l1>(matrix + column.first_bin() + e * Tile::inner);
     }
+    undo_phase(v, p.job, segment.row);
     column.template twiddle<true>(v);
     Tile::Fft::inverse(v, column.t, column.shared, p.outer_twiddles);
     // Past the transform's barrier, every thread has read its part of the slot.
