@@ -86,9 +86,20 @@ Pipeline& ArrayRunner::pipeline_for(const ArrayJob& job, Prepared& prepared, Dev
     return *pipeline;
 }
 
+/// One crash is one fault, however many shapes were prepared on the GPU.
+void ArrayRunner::tell(const std::optional<Fault>& fault) {
+    gpu_is_lost_ = gpu_is_lost_ || (fault && fault->sticky);
+    if (watcher_) {
+        watcher_(fault);
+    }
+}
+
 /// Once the GPU has worked, failing to prepare it for a new shape is a fault like any other. So is
 /// finding that an earlier job has crashed it.
 bool ArrayRunner::gpu_takes(const ArrayJob& job, Prepared& prepared) {
+    if (gpu_is_lost_) {
+        return false;
+    }
     try {
         pipeline_for(job, prepared, Device::Kind::cuda);
         return gpu_has_worked_ = true;
@@ -97,10 +108,7 @@ bool ArrayRunner::gpu_takes(const ArrayJob& job, Prepared& prepared) {
             throw;
         }
         monitor_->count_fault(error.fault());
-        if (watcher_) {
-            watcher_(error.fault());
-        }
-        prepared.winner = error.fault().sticky ? Device::Kind::cpu : prepared.winner;
+        tell(error.fault());
         return false;
     }
 }
@@ -152,9 +160,7 @@ void ArrayRunner::run_through(Pipeline& pipeline, ArrayJob& job, bool racing) {
         throw;
     }
     for (const Pipeline::Event& event : pipeline.take_events()) {
-        if (watcher_) {
-            watcher_(event.fault);
-        }
+        tell(event.fault);
     }
 }
 

@@ -74,6 +74,7 @@ private:
     Prepared& find(const ArrayJob& job);
     Seconds cpu_estimate(const ArrayJob& job) const;
     Pipeline& pipeline_for(const ArrayJob& job, Prepared& prepared, Device::Kind kind);
+    void tell(const std::optional<Fault>& fault);
     bool gpu_takes(const ArrayJob& job, Prepared& prepared);
     void run_in_host_memory(ArrayJob& job, Prepared& prepared);
     void run_through(Pipeline& pipeline, ArrayJob& job, bool racing);
@@ -86,6 +87,7 @@ private:
     const void* published_ = nullptr; ///< The pipeline or stage that the monitor describes.
     std::uint64_t expected_ = 0;
     bool gpu_has_worked_ = false;
+    bool gpu_is_lost_ = false;
     FaultWatcher watcher_;
     backend::Batch card_batch_;
 };
