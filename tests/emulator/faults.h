@@ -30,13 +30,15 @@ enum Fault {
     stalled_download,
     crashed_kernel,
     wrong_result,
+    zeroed_upload,
     kinds,
 };
 
-/// Each fault strikes with its chance at each opportunity, until none are left.
-/// tests/python/fault_rig.py has the same layout.
+/// Each fault lets its spared opportunities pass. It then strikes with its chance at each one,
+/// until none are left. tests/python/fault_rig.py has the same layout.
 struct Orders {
     std::array<std::atomic<long>, kinds> left;
+    std::array<std::atomic<long>, kinds> spared;
     std::array<std::atomic<double>, kinds> chance;
     std::atomic<double> stall_seconds;
 };
@@ -63,8 +65,8 @@ inline bool strikes(Fault fault) {
     static std::mutex mutex;
     static std::mt19937_64 random;
     const std::lock_guard lock(mutex);
-    const bool now =
-        orders.left[fault] > 0 && std::bernoulli_distribution(orders.chance[fault])(random);
+    const bool now = orders.left[fault] > 0 && orders.spared[fault]-- <= 0 &&
+                     std::bernoulli_distribution(orders.chance[fault])(random);
     orders.left[fault] -= now ? 1 : 0;
     return now;
 }

@@ -187,7 +187,8 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
     const auto* source = gpu().find(from, read);
     const auto* destination = gpu().find(to, to_pitch * (height - 1) + width);
     const auto* device_side = up ? destination : source;
-    if (device_side == nullptr || !device_side->on_device ||
+    // A copy that names no direction may read managed memory, which is any of the host's here.
+    if ((kind != cudaMemcpyDefault && (device_side == nullptr || !device_side->on_device)) ||
         strikes(up ? faults::upload_error : faults::download_error)) {
         return cudaErrorInvalidValue;
     }
@@ -195,12 +196,16 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
     const auto* bytes = static_cast<const std::byte*>(from);
     const std::vector<std::byte> copy(bytes, bytes + (source == nullptr ? read : 0));
     const bool wrong = !up && strikes(faults::wrong_result);
+    const bool zeroed = up && strikes(faults::zeroed_upload);
     gpu().enqueue(
         stream,
         [=] {
             for (size_t row = 0; row < height; ++row) {
                 std::memcpy(static_cast<std::byte*>(to) + row * to_pitch,
                             (copy.empty() ? bytes : copy.data()) + row * from_pitch, width);
+            }
+            if (zeroed) {
+                std::memset(to, 0, to_pitch * (height - 1) + width);
             }
             if (wrong) {
                 static_cast<float*>(to)[width / 8] += 1;

@@ -13,7 +13,7 @@ import numpy as np
 from fault_player import log, main
 from fault_rig import EMULATED, card_bytes_in_use, inject, left, rig
 from fault_sessions import Arrays, ArraysOnCard, Block, Command, StreamBlock, messages_in
-from fault_subjects import SUBJECTS
+from fault_subjects import OTHER_KERNELS, SUBJECTS
 from flowgraphs import tags_of, wait_for
 from gnuradio import blocks, gr
 from oracle import noise
@@ -28,7 +28,8 @@ STAGES = {
 }
 NEW_REFERENCE = noise(5, 3)
 # On a real card, the subjects that play at the same time can hold each other up.
-SHORT_DEADLINE = 0.1 if EMULATED else 0.5
+SHORT_DEADLINE, TIME_TO_DRAIN = (0.1, 0.01) if EMULATED else (0.5, 0.25)
+OVERRUN = 0.2  # Seconds by which a stall outlasts the deadline.
 
 
 def guarantee(applies_to=lambda subject: True):
@@ -56,12 +57,11 @@ def can_change_reference(session):
     return isinstance(session.reference, np.ndarray) and session.set_reference
 
 
-@guarantee(fails_over)
 def redone(subject, faults):
     """The CPU redoes a piece that meets a fault, the user is told, and the next is on the GPU."""
     stalls = "stalled_kernel" in faults
     deadline = SHORT_DEADLINE if stalls else 10
-    stall = deadline + 0.2 if stalls else 0
+    stall = deadline + OVERRUN if stalls else 0
     # Only the usual path makes copies, and a resident kernel is not launched for each piece.
     paths = subject.paths[: 1 if stalls or "upload_error" in faults else 2]
     for path in paths:
@@ -70,11 +70,10 @@ def redone(subject, faults):
         # Blocks and commands say where they ended.
         struck = faults + ([] if isinstance(session, Command | Block) else faults[:1])
         for fault in struck:
-            session.inject(fault, stall=stall)
-            began = time.monotonic()
+            session.orders.inject(fault, stall=stall)
             session.feed()
-            assert not session.left(fault), f"{fault} found no work on the GPU"
-            time.sleep(max(0, began + stall - time.monotonic()) + 0.05)
+            assert not session.orders.left(fault), f"{fault} found no work on the GPU"
+            time.sleep(TIME_TO_DRAIN + (OVERRUN if stalls else 0))
             session.feed()
         session.finish()
 
@@ -95,37 +94,59 @@ def redone(subject, faults):
 
 
 @guarantee(fails_over)
-def storm(subject):
-    """Faults strike at random, in any of an operation's kernels, and every result is right."""
-    faults, count = ["launch_error", "skipped_kernel"], 4
-    session = on_gpu(subject)
-    for fault in faults:
-        session.inject(fault, count, chance=0.2)
-    while any(map(session.left, faults)):
-        assert session.pieces < 400, "the work did not return to the GPU"
-        session.feed()
-        time.sleep(0.002)
-    session.finish()
-    # Two faults in one piece count as one.
-    told = len(session.told())
-    session.assert_told(told)
-    assert told >= count
-    if isinstance(session, Block):
-        assert sum(message["event"] == "recovered" for message in session.messages()) >= 2
+def failed_kernel(subject):
+    redone(subject, ["launch_error", "skipped_kernel"])
+
+
+@guarantee(fails_over)
+def stalled_kernel(subject):
+    redone(subject, ["stalled_kernel"])
+
+
+@guarantee(fails_over)
+def failed_copy(subject):
+    redone(subject, ["upload_error", "download_error"][: 1 + subject.downloads])
+
+
+@guarantee(fails_over)
+def each_kernel(subject):
+    """Whichever of an operation's kernels is skipped, that is noticed and no stale result shows."""
+    for case in [subject, *(OTHER_KERNELS if subject is SUBJECTS["Compressor"] else [])]:
+        session = on_gpu(case)
+        launches = session.orders.launches_in(session.feed)
+        assert launches > 0
+        for spared in range(launches):
+            session.orders.inject("skipped_kernel", after=spared)
+            while session.orders.left("skipped_kernel"):
+                assert session.pieces < 100, "the work did not return to the GPU"
+                session.feed()
+            time.sleep(0.01)
+            session.feed()
+        session.finish()
+        session.assert_told(launches)
 
 
 @guarantee(fails_over)
 def crash(subject):
     """After a crash the CPU carries on for good, with a new shape or a new reference too."""
     session = on_gpu(subject)
-    session.inject("crashed_kernel")
-    session.feed()
+    spared = 0
+    if subject.long:
+        # It strikes the second batch, with one before it and one behind it in flight.
+        spared = session.orders.launches_in(session.feed)
+        if isinstance(session, Arrays):
+            session.feed(subject.long)  # A new shape has a self-test of its own.
+    session.orders.inject("crashed_kernel", after=spared)
+    session.feed(subject.long)
     session.feed()
     wait_for(session.told, 5)
     assert re.search("illegal|launch fail", session.assert_told(1))
     session.assert_stats(device="cpu")
     if subject.other:
         session.feed(subject.other)
+        # A function has a plan for each shape, and each finds the crash for itself.
+        if not session.is_function:
+            session.assert_told(1)
     if can_change_reference(session):
         session.set_reference(NEW_REFERENCE)
         session.feed()
@@ -139,7 +160,7 @@ def crash(subject):
 def crash_with_no_failover(subject):
     """Where there is no failover, a crash raises an error, and so does each call after it."""
     session = on_gpu(subject)
-    session.inject("crashed_kernel")
+    session.orders.inject("crashed_kernel")
     for _ in range(2):
         assert "illegal" in session.first_error()
 
@@ -150,30 +171,30 @@ def stop(subject):
 
     Arrays on the card do so whatever `on_fault` is.
     """
-    for fault, words in [("skipped_kernel", "did not run"), ("launch_error", "")]:
+    for fault, words in [("skipped_kernel", "did not run"), ("launch_error", r"\w kernel: ")]:
         session = on_gpu(subject, on_fault="stop" if fails_over(subject) else "cpu")
-        session.inject(fault)
+        session.orders.inject(fault)
         error = session.error()
-        assert "kernel" in error and words in error, error
+        assert "kernel" in error and re.search(words, error), error
         assert session.told() == []
 
 
 @guarantee()
 def wrong_self_test(subject):
     """A card that computes wrongly is refused by name, and "auto" uses the CPU in its place."""
-    inject("wrong_result", 1000)
+    inject("zeroed_upload", 1000)
     refusal = subject.interface.refusal(subject, device="cuda")
     assert re.search("self-test.*wrong results", refusal), refusal
     if not fails_over(subject):
         return
 
-    inject("wrong_result", 1000)
+    inject("zeroed_upload", 1000)
     session = subject.interface(subject)
     session.feed()
     # On arrays, "auto" tries the GPU only after some time on the CPU. A command would need seconds.
-    while left("wrong_result") == 1000 and not isinstance(session, Command):
+    while left("zeroed_upload") == 1000 and not isinstance(session, Command):
         assert session.pieces < 1000, '"auto" never tried the GPU'
-        session.feed()
+        session.feed(subject.large)
     session.finish()
     session.assert_told(0)
     session.assert_stats(device="cpu")
@@ -186,7 +207,7 @@ def refused_allocation(subject):
     inject("out_of_memory")
     session = subject.interface(subject, device="cuda", on_fault="stop", deadline=30)
     session.feed(subject.large)
-    assert not session.left("out_of_memory")
+    assert not session.orders.left("out_of_memory")
     session.finish()
     session.assert_told(0)
     session.assert_stats(device="cuda:0")
@@ -212,7 +233,7 @@ def small_card(subject):
 def teardown_in_a_stall(subject):
     """While a kernel hangs, the work ends, its owner is freed and the process exits."""
     session = on_gpu(subject, deadline=0.1)
-    session.inject("stalled_kernel", stall=3600)
+    session.orders.inject("stalled_kernel", stall=3600)
     session.feed()
     session.finish()
     assert "deadline" in session.assert_told(1)
@@ -229,12 +250,13 @@ def nothing_leaks(subject):
         if can_change_reference(session):
             session.set_reference(noise(7))
         session.feed(subject.other)
-        session.inject("launch_error")
+        session.feed()
+        session.orders.inject("launch_error")
         (session.feed if fails_over(subject) else session.error)()
         session.finish()
-        session.inject("launch_error", 0)  # A resident kernel may not have needed a launch.
+        session.orders.inject("launch_error", 0)  # A resident kernel may not have needed a launch.
         assert rig.emulator_resources() > before
-        return isinstance(session, Arrays) and session.is_function
+        return session.is_function
 
     def held():
         gc.collect()

@@ -15,6 +15,7 @@ FAULTS = [
     "stalled_download",
     "crashed_kernel",
     "wrong_result",
+    "zeroed_upload",
 ]
 
 
@@ -23,6 +24,7 @@ class Orders(ctypes.Structure):
 
     _fields_ = (
         ("counts", ctypes.c_long * len(FAULTS)),
+        ("spared", ctypes.c_long * len(FAULTS)),
         ("chances", ctypes.c_double * len(FAULTS)),
         ("stall", ctypes.c_double),
     )
@@ -34,9 +36,10 @@ class Orders(ctypes.Structure):
         with path.open("r+b") as file:
             return cls.from_buffer(mmap.mmap(file.fileno(), 0))
 
-    def inject(self, fault, count=1, chance=1.0, stall=0.0):
-        """From now on `fault` strikes with this chance at each opportunity, `count` times."""
+    def inject(self, fault, count=1, chance=1.0, stall=0.0, after=0):
+        """Lets `after` opportunities pass. Then `fault` strikes with this chance, `count` times."""
         self.chances[FAULTS.index(fault)], self.stall = chance, stall
+        self.spared[FAULTS.index(fault)] = after
         # The count comes last, because it sets the fault off.
         self.counts[FAULTS.index(fault)] = count
 
@@ -44,11 +47,20 @@ class Orders(ctypes.Structure):
         """Returns how many more times `fault` is to strike."""
         return self.counts[FAULTS.index(fault)]
 
+    def launches_in(self, work):
+        """Returns how many kernels are launched while `work()` runs."""
+        self.inject("skipped_kernel", after=1 << 30)
+        work()
+        launches = (1 << 30) - self.spared[FAULTS.index("skipped_kernel")]
+        self.inject("skipped_kernel", 0)
+        return launches
+
 
 rig = ctypes.CDLL(None)
 EMULATED = hasattr(rig, "emulator_resources")
 rig.fault_orders.restype = ctypes.POINTER(Orders)
-inject, left = rig.fault_orders().contents.inject, rig.fault_orders().contents.left
+orders = rig.fault_orders().contents
+inject, left = orders.inject, orders.left
 
 
 def card_bytes_in_use():

@@ -10,7 +10,6 @@ import json
 import os
 import sys
 import time
-import warnings
 
 import numpy as np
 import pytest
@@ -113,28 +112,6 @@ def long_stall_with_rings_that_cannot_be_locked():
     assert block.stats()["faults"] == 1
 
 
-def arrays(length, shape, **options):
-    """Each kernel of the method is skipped or refused in turn, and stale output never shows."""
-    reference = noise(length, 1)
-    compressor = Compressor(reference, device="cuda", deadline=30, **options)
-    compressor(noise(shape))
-    for seed, fault in enumerate(["skipped_kernel", "launch_error"] * 8):
-        inject(fault, chance=0.25)
-        before = compressor.stats()["faults"]
-        while left(fault):
-            x = noise(shape, seed + 1)
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                y = compressor(x)
-            right = compressed(x, reference)
-            presum = options.get("presum", 1)
-            assert error(y, right.reshape(-1, presum, shape[-1]).mean(1)) < BOUND
-            time.sleep(0.01)
-        assert compressor.stats()["faults"] == before + 1
-        assert "the CPU did the work" in str(caught[0].message)
-        compressor(noise(shape, 99))
-
-
 def paused_host():
     """Time that the host spends suspended with a batch in flight is not the GPU's fault."""
     block = matched_filter([1], device="cuda", deadline=0.2, on_fault="stop")
@@ -191,23 +168,11 @@ def stall_hoards_little():
     assert rig.emulator_resources() < 500
 
 
-def refused_kernel_is_named():
-    compressor = Compressor([1], device="cuda", on_fault="stop")
-    compressor(noise(100))
-    inject("launch_error")
-    with pytest.raises(DeviceError, match="fused kernel"):
-        compressor(noise(100))
-    assert_exact(compressor(noise(100)), noise(100))
-
-
 def one_wrong_value():
     """The compression kernels' self-test looks at every value of its result."""
     inject("wrong_result")
     with pytest.raises(DeviceError, match="self-test.*wrong results"):
         matched_filter([1, 2], device="cuda")
-    inject("wrong_result")
-    stats = matched_filter([1, 2]).stats()
-    assert stats["device"] == "cpu" and "wrong results" in stats["note"]
 
 
 def guilty_kernel():

@@ -1,6 +1,7 @@
 """One way to drive arrays, blocks and commands, so that a guarantee is written once for all."""
 
 import contextlib
+import fcntl
 import importlib.util
 import json
 import os
@@ -24,11 +25,11 @@ from oracle import BOUND, assert_exact, error
 from pulsecomp import DeviceError, GpuFaultWarning, Live
 
 if fault_rig.EMULATED:
-    cupy = sys.modules["cupy"] = importlib.import_module("cupy_stand_in")
-else:
-    cupy = importlib.util.find_spec("cupy") and importlib.import_module("cupy")
+    sys.modules["cupy"] = importlib.import_module("cupy_stand_in")
+HAS_CUPY = fault_rig.EMULATED or importlib.util.find_spec("cupy") is not None
 
 PATIENCE = 20  # Seconds to wait for one piece's result.
+GATE = 1030  # The bins that `pulsecomp compress` is to keep of each pulse.
 
 
 def messages_in(store):
@@ -60,8 +61,9 @@ class Session:
     - `error()` sends a piece that must stop the work, and returns the error's text.
     """
 
-    inject, left = staticmethod(fault_rig.inject), staticmethod(fault_rig.left)
+    orders = fault_rig.orders
     fails_over = True
+    is_function = False
     set_reference = None
 
     def __init__(self, subject, **options):
@@ -145,6 +147,8 @@ class ArraysOnCard(Arrays):
     fails_over = False
 
     def compute(self, inputs):
+        # The real CuPy may start CUDA when it is imported, which must come after the fork.
+        cupy = importlib.import_module("cupy")
         there = [cupy.array(each) for each in inputs]
         got = self.subject.call(self.built, *there)
         return {name: each if name == "targets" else each.get() for name, each in got.items()}
@@ -339,14 +343,13 @@ class Command(Session):
 
     def __init__(self, subject, **options):
         super().__init__(subject, **options)
-        self.stream, self.written = Stream(subject), bytearray()
+        self.stream, self.written = Stream(subject), b""
         self.folder = tempfile.TemporaryDirectory()
         folder = Path(self.folder.name)
-        orders = fault_rig.Orders.in_file(folder / "faults")
-        self.inject, self.left = orders.inject, orders.left
+        self.orders = fault_rig.Orders.in_file(folder / "faults")
         # Faults that have been ordered already strike the command from its start.
         for fault in fault_rig.FAULTS:
-            self.inject(fault, fault_rig.left(fault))
+            self.orders.inject(fault, fault_rig.left(fault))
         words = f"pulsecomp {subject.build} - --format cf32_le --sample-rate 1"
         words += f" --samples-per-pulse {subject.piece[-1]}"
         if isinstance(self.reference, Live):
@@ -358,17 +361,26 @@ class Command(Session):
             words += " --reference reference.npy"
         for name, value in options.items():
             words += f" --{name.replace('_', '-')} {value}"
+        self.words, self.process = words.split(), None
+
+    def start(self, data):
+        """Starts the command with as much of `data` waiting as a pipe holds. Returns the rest."""
+        folder, (source, sink) = Path(self.folder.name), os.pipe()
+        waiting = os.write(sink, data[: fcntl.fcntl(sink, fcntl.F_GETPIPE_SZ)])
+        self.input = os.fdopen(sink, "wb")
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen(
-                words.split(),
+                self.words,
                 cwd=folder,
                 env={**os.environ, "PULSECOMP_FAULTS": str(folder / "faults")},
-                stdin=subprocess.PIPE,
+                stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
+        os.close(source)
         self.reader = threading.Thread(target=self.read, daemon=True)
         self.reader.start()
+        return data[waiting:]
 
     @classmethod
     def refusal(cls, subject, **options):
@@ -382,11 +394,10 @@ class Command(Session):
             self.written += part
 
     def output(self):
-        written = bytes(self.written)
+        written = self.written
         if "--json" not in self.subject.build:
-            samples = self.subject.piece[-1]
-            whole = len(written) // 8 // samples * samples
-            return {"samples": np.frombuffer(written, np.complex64, whole).reshape(-1, samples)}
+            whole = len(written) // 8 // GATE * GATE
+            return {"samples": np.frombuffer(written, np.complex64, whole).reshape(-1, GATE)}
         rows = [json.loads(line) for line in written.split(b"\n")[:-1]]
         found = [[] for _ in range(rows[-1]["interval"] + 1 if rows else 0)]
         for row in rows:
@@ -397,9 +408,10 @@ class Command(Session):
         x, *references = self.stream.extend(self.draw, shape)
         for rows in references:
             x = np.stack([x, np.pad(rows, [(0, 0), (0, x.shape[1] - rows.shape[1])])], axis=-1)
+        data = x.tobytes() if self.process else self.start(x.tobytes())
         with contextlib.suppress(BrokenPipeError):  # Its exit status will say why.
-            self.process.stdin.write(x.tobytes())
-            self.process.stdin.flush()
+            self.input.write(data)
+            self.input.flush()
 
     def feed(self, shape=None):
         def arrived():
@@ -411,7 +423,7 @@ class Command(Session):
 
     def end(self):
         with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.close()
+            self.input.close()
         self.process.wait(PATIENCE)
         self.reader.join()
         return self.log()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from detection_oracle import range_doppler
-from fault_sessions import Arrays, ArraysOnCard, Command, PduBlock, StreamBlock, cupy
+from fault_sessions import GATE, HAS_CUPY, Arrays, ArraysOnCard, Command, PduBlock, StreamBlock
 from gnuradio import pulsecomp
 from oracle import compressed, correlate, noise
 
@@ -18,21 +18,25 @@ from pulsecomp import Live
 LENGTH = 9
 REFERENCE, LIVE = noise(LENGTH, 1), Live(LENGTH)
 INTERVAL = (32, 8, 1, 1)  # samples_per_pulse, pulses, sample_rate and pri
-SEARCH = {"pfa": 0.03, "overlap": 4, "guard": 1, "train": (1, 4)}
-SEARCH_FLAGS = "--json --pulses 8 --overlap 4 --pfa 0.03 --guard 1 --train 1,4"
+SEARCH = {"pfa": 1e-4, "overlap": 4, "guard": 1, "train": (1, 4)}
+SEARCH_FLAGS = "--json --pulses 8 --overlap 4 --pfa 1e-4 --guard 1 --train 1,4"
 
 
 # Inputs. Each function takes a shape and a seed, and returns one array for each input.
 
 
-def pulses(shape, seed):
-    return [noise(shape, seed)]
+def pulses(shape, seed, sent=REFERENCE):
+    """Noise, with an echo of what was sent at bin 10 of each pulse."""
+    x = noise(shape, seed)
+    x[..., 10 : 10 + sent.shape[-1]] += 2 * sent
+    return [x]
 
 
-def pulses_and_references(shape, seed):
+def pulses_and_references(shape, seed, waveform=REFERENCE):
     """Each pulse is sent with its own phase and amplitude, so a misplaced reference shows."""
-    gains = np.exp(noise((shape[-2], 1), seed + 1_000_000) * [0.3 + 1j])
-    return [noise(shape, seed), (gains * REFERENCE).astype(np.complex64)]
+    gains = np.exp(noise((shape[-2], 1), seed + 1_000_000).imag * (0.1 + 1j))
+    sent = (gains * waveform).astype(np.complex64)
+    return [*pulses(shape, seed, sent), sent]
 
 
 def powers(shape, seed):
@@ -49,6 +53,17 @@ def compression(reference, x, references=None):
         return {"samples": compressed(x, reference)}
     rows = references.astype(np.complex128)
     return {"samples": correlate(x, rows / np.sum(abs(rows) ** 2, axis=-1, keepdims=True))}
+
+
+def gated(reference, x, *references):
+    return {
+        "samples": compression(reference, x[:, : GATE + LENGTH], *references)["samples"][:, :GATE]
+    }
+
+
+def summed_in_pairs(reference, *inputs):
+    y = compression(reference, *inputs)["samples"]
+    return {"samples": (y[::2] + y[1::2]) / 2}
 
 
 def maps(reference, *inputs):
@@ -137,6 +152,9 @@ class Subject(NamedTuple):
         reference: What `build` and `right` are given.
         other: Another shape of input, if the subject takes more than one.
         large: A shape of input whose batches can be halved, if those of `piece` cannot.
+        long: A shape of input that takes several batches, if the interface has more than one in
+            flight.
+        downloads: Whether it copies a result from the card. Detections alone need no copy.
         paths: Each set of options that takes another way through the GPU, the usual one first.
         hungry: For a stream block, the arguments with which `build` makes one that needs more
             input at once than a ring of GNU Radio's usual size holds.
@@ -153,6 +171,8 @@ class Subject(NamedTuple):
     reference: object = REFERENCE
     other: tuple[int, ...] | None = None
     large: tuple[int, ...] | None = None
+    long: tuple[int, ...] | None = None
+    downloads: bool = True
     paths: tuple[dict, ...] = ({},)
     hungry: dict | None = None
 
@@ -160,9 +180,9 @@ class Subject(NamedTuple):
 PER_PULSE = noise((8, LENGTH), 2)
 PATHS = ({}, {"max_latency": 0}, {"resident": True}, {"method": "cufft"})
 # With 65,536 values or fewer, an array would be compressed in mapped memory, with no copy to fail.
-PULSES = {"piece": (8, 8400), "other": (8, 101)}
-MAPS = {"piece": (1, 8, 32), "other": (1, 16, 40), "large": (64, 8, 32)}
-INTERVALS = {"piece": (8, 32), "other": (24, 32), "large": (260, 32)}
+PULSES = {"piece": (8, 8400), "other": (8, 101), "long": (72, 8400)}
+MAPS = {"piece": (1, 8, 32), "other": (1, 16, 40), "large": (16, 8, 32)}
+INTERVALS = {"piece": (8, 32), "other": (24, 32), "large": (68, 32)}
 
 # These take a stored reference here, and a live one below.
 WITH_EITHER_REFERENCE = {
@@ -176,15 +196,30 @@ WITH_EITHER_REFERENCE = {
         compression,
         (10, 1000),
         gives=10,
+        long=(600, 1000),
         paths=PATHS,
         hungry={"presum": 256},
     ),
     "pulse_doppler": Subject(
-        StreamBlock, pulse_doppler, search, (4, 32), ahead=4, hungry={"interval": (32, 512, 1, 1)}
+        StreamBlock,
+        pulse_doppler,
+        search,
+        (4, 32),
+        ahead=4,
+        long=(1100, 32),
+        hungry={"interval": (32, 512, 1, 1)},
     ),
     # The command compresses a pipe 2**18 samples at a time.
-    "compress": Subject(Command, "compress -o -", compression, (64, 4096), gives=64),
-    "detect": Subject(Command, f"detect {SEARCH_FLAGS}", targets, (4, 32), ahead=4),
+    "compress": Subject(Command, f"compress -o - --gate 0:{GATE}", gated, (64, 4096), gives=64),
+    "detect": Subject(
+        Command,
+        f"detect {SEARCH_FLAGS}",
+        targets,
+        (4, 32),
+        ahead=4,
+        large=(64, 32),
+        downloads=False,
+    ),
 }
 
 SUBJECTS = {
@@ -194,28 +229,52 @@ SUBJECTS = {
         for name, subject in WITH_EITHER_REFERENCE.items()
     },
     "Compressor(per_pulse)": WITH_EITHER_REFERENCE["Compressor"]._replace(
-        reference=pulsecomp.Filter(PER_PULSE, per_pulse=True)
+        reference=pulsecomp.Filter(PER_PULSE, per_pulse=True), long=None
     ),
     "range_doppler": Subject(Arrays, mapper, maps, call=call_range_doppler, **MAPS),
-    "cfar": Subject(Arrays, cfar, peaks, call=call_cfar, draw=powers, reference=None, **MAPS),
+    "cfar": Subject(
+        Arrays, cfar, peaks, call=call_cfar, draw=powers, reference=None, downloads=False, **MAPS
+    ),
     "matched_filter": Subject(
         StreamBlock,
         pulsecomp.matched_filter,
         compression,
         (1000,),
         gives=1000,
+        long=(600_000,),
         ahead=LENGTH - 1,
         paths=PATHS,
         hungry={"reference": noise(9000)},
     ),
     "pdu_compressor": Subject(
-        PduBlock, partial(pulsecomp.pdu_compressor, pulses=8), compression, **PULSES
+        PduBlock,
+        partial(pulsecomp.pdu_compressor, pulses=8),
+        compression,
+        (8, 8400),
+        other=(8, 101),
     ),
 }
 
-if cupy:
+if HAS_CUPY:
     SUBJECTS |= {
         f"{name}@card": subject._replace(interface=ArraysOnCard)
         for name, subject in SUBJECTS.items()
         if subject.interface is Arrays
     }
+
+
+def compressors(length, piece, right=compression, **options):
+    """Returns a Compressor with a stored reference of this length, and one with a live one."""
+    waveform, build = noise(length, 1), partial(pulsecomp.Compressor, **options)
+    stored = Subject(Arrays, build, right, piece, call_compressor, reference=waveform)
+    draw = partial(pulses_and_references, waveform=waveform)
+    return [stored, stored._replace(reference=Live(length), draw=draw)]
+
+
+# These reach the compression kernels that the subjects above do not.
+OTHER_KERNELS = [
+    *compressors(100, (1, 4096)),
+    *compressors(100, (8, 9000), summed_in_pairs, presum=2),
+    *compressors(20_000, (2, 40_000)),
+    *compressors(100, (2, 5000), method="cufft"),
+]

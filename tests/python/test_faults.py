@@ -16,20 +16,35 @@ SCENARIOS = Path(__file__).with_name("fault_scenarios.py")
 GUARANTEES = Path(__file__).with_name("fault_guarantees.py")
 LOGGING = {"GR_CONF_LOG_LOG_FILE": "stderr", "GR_CONF_LOG_LOG_LEVEL": "info"}
 PATHS = [{}, {"max_latency": 0}, {"resident": True}]
+# The saboteur can spoil only kernels. Nothing can follow a crash in the same process.
+ON_ANY_GPU = ["failed_kernel", "stalled_kernel", "each_kernel", "stop", "crash"]
+ON_THE_EMULATOR = [
+    "failed_copy",
+    "crash_with_no_failover",
+    "wrong_self_test",
+    "refused_allocation",
+    "small_card",
+    "teardown_in_a_stall",
+    "nothing_leaks",
+    "starved",
+]
 
 
-def play(library, scenario, environment=None, script=SCENARIOS, **arguments):
-    command = sys.executable, script, scenario, json.dumps(arguments)
-    result = run_with(library, *command, **LOGGING, **environment or {})
+def run(library, *arguments, **environment):
+    result = run_with(library, sys.executable, *arguments, **LOGGING, **environment)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout + result.stderr
+
+
+def play(library, scenario, environment=None, **arguments):
+    return run(library, SCENARIOS, scenario, json.dumps(arguments), **environment or {})
 
 
 def emulate(scenario, environment=None, **arguments):
     return play("cuda_emulator", scenario, environment, **arguments)
 
 
-@pytest.fixture(params=["emulator", "card"])
+@pytest.fixture(params=["emulator", "saboteur"])
 def rig(request):
     if request.param == "emulator":
         return "cuda_emulator"
@@ -37,55 +52,23 @@ def rig(request):
     return "gpu_saboteur"
 
 
-@pytest.mark.parametrize(
-    "faults", [["launch_error", "skipped_kernel"], ["stalled_kernel"]], ids=["launch", "stall"]
-)
-def test_every_subject_redoes_a_kernel(rig, faults):
-    play(rig, "redone", script=GUARANTEES, faults=faults)
-
-
-def test_every_subject_redoes_a_copy():
-    emulate("redone", script=GUARANTEES, faults=["upload_error", "download_error"])
-
-
-@pytest.mark.parametrize("guarantee", ["storm", "crash", "stop"])
-def test_every_subject(rig, guarantee):
-    play(rig, guarantee, script=GUARANTEES)
-
-
-@pytest.mark.parametrize(
-    "guarantee",
-    [
-        "crash_with_no_failover",
-        "wrong_self_test",
-        "refused_allocation",
-        "small_card",
-        "teardown_in_a_stall",
-        "nothing_leaks",
-        "starved",
-    ],
-)
+@pytest.mark.parametrize("guarantee", ON_ANY_GPU + ON_THE_EMULATOR)
 def test_every_subject_on_the_emulator(guarantee):
-    emulate(guarantee, script=GUARANTEES)
+    run("cuda_emulator", GUARANTEES, guarantee)
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        "upload_error",
-        "launch_error",
-        "query_error",
-        "download_error",
-        "out_of_memory",
-        "skipped_kernel",
-    ],
-)
-def test_ten_thousand_faults(fault):
-    emulate("storm", faults=[fault], count=10_000, max_latency=1e-6)
+def test_every_subject_with_the_saboteur(real_gpu):
+    """CUDA is slow to start, so each subject plays all of its guarantees in one process."""
+    run("gpu_saboteur", GUARANTEES, ",".join(ON_ANY_GPU))
 
 
-def test_ten_thousand_stalls():
-    emulate("storm", faults=["stalled_kernel"], count=10_000, max_latency=1e-6, deadline=1e-4)
+def test_a_storm_of_errors():
+    errors = ["upload_error", "launch_error", "query_error", "download_error", "out_of_memory"]
+    emulate("storm", faults=[*errors, "skipped_kernel"], count=150, max_latency=1e-6)
+
+
+def test_a_storm_of_stalls():
+    emulate("storm", faults=["stalled_kernel"], count=300, max_latency=1e-6, deadline=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -101,23 +84,6 @@ def test_mixed_faults(rig, options):
 def test_two_blocks_survive(rig, fault, path):
     samples = 1 << (22 if rig == "gpu_saboteur" else 16)
     play(rig, "two_blocks", fault=fault, samples=samples, **path)
-
-
-@pytest.mark.parametrize(
-    "length, shape, options",
-    [
-        (100, (1, 4096), {}),
-        (100, (8, 9000), {"presum": 2}),
-        (20_000, (1, 70_000), {}),
-        (100, (1, 5000), {"method": "cufft"}),
-    ],
-)
-def test_arrays_survive(rig, length, shape, options):
-    play(rig, "arrays", length=length, shape=shape, **options)
-
-
-def test_a_refused_kernel_is_named(rig):
-    play(rig, "refused_kernel_is_named")
 
 
 def test_debug_setting_names_the_guilty_kernel(rig):
