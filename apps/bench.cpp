@@ -71,12 +71,23 @@ nlohmann::ordered_json rates_json(const std::string& operation, const Rates& rat
     return row;
 }
 
+/// A program that reads the JSON gets one row for each device, unless it asks for more.
+std::vector<std::string> chosen_operations(const BenchArguments& given) {
+    if (given.operations.empty() && given.json) {
+        return {"compress"};
+    }
+    const bool all =
+        given.operations.empty() || given.operations == std::vector<std::string>{"all"};
+    return all ? operation_names() : given.operations;
+}
+
 void run_bench(const BenchArguments& given) {
     const Options& options = given.chosen.options;
     if ((given.sizes.pulses || options.presum > 1) && !given.sizes.samples_per_pulse) {
         throw std::invalid_argument("--pulses and --presum need --samples-per-pulse");
     }
-    const auto operations = given.operations.empty() ? operation_names() : given.operations;
+    const std::vector<std::string> operations = chosen_operations(given);
+    const bool named = operations == given.operations;
     auto rows = nlohmann::ordered_json::array();
     std::optional<Fault> fault;
     for (const std::string& operation : operations) {
@@ -85,7 +96,7 @@ void run_bench(const BenchArguments& given) {
             measured = measure_rates(operation, given.sizes, options);
         } catch (const std::invalid_argument& error) {
             // Sizes that suit compression may not suit an operation that nobody asked for by name.
-            if (!given.operations.empty() || operation == operations.front()) {
+            if (named || operation == operations.front()) {
                 throw;
             }
             warn(fmt::format("{} was not timed: {}", operation, error.what()));
@@ -121,7 +132,8 @@ void add_bench(CLI::App& app) {
     };
     command
         ->add_option("--operation", given->operations,
-                     fmt::format("Time only these, of {}", fmt::join(operation_names(), ", ")))
+                     fmt::format("Some of {}, or all; by default all, but compress with --json",
+                                 fmt::join(operation_names(), ", ")))
         ->delimiter(',')
         ->type_name("NAMES");
     add_count("--reference-length", given->sizes.reference_length,

@@ -36,6 +36,10 @@ std::size_t values_in(const Shape& shape) {
     return shape.samples * shape.pulses * shape.channels;
 }
 
+const char* kind_of(const Reference& reference) {
+    return reference.live() != nullptr ? "live" : "stored";
+}
+
 template <class Value>
 std::vector<Value> room_for(const char* purpose, std::size_t count) {
     check_host_memory(purpose, count * sizeof(Value));
@@ -67,7 +71,7 @@ public:
     std::string description() const override {
         return fmt::format("Compression of {} with a {} reference of {} samples",
                            continuous_ ? "a stream" : fmt::format("pulses of {}", shape_.samples),
-                           reference_.live() != nullptr ? "live" : "stored", reference_.length());
+                           kind_of(reference_), reference_.length());
     }
     std::size_t samples() const override { return shape_.samples * shape_.pulses; }
     void call() override { compressor_(input_.data(), shape_, output_.data()); }
@@ -108,30 +112,31 @@ private:
     std::vector<float> output_;
 };
 
-/// Range-Doppler maps and their search, on noise with one still target.
+/// Range-Doppler maps and their search, on noise with one still target. Its reference is stored or
+/// Live.
 class DetectionWorkload final : public Workload {
 public:
-    DetectionWorkload(const JobSizes& sizes, const Options& options, std::uint64_t seed)
+    DetectionWorkload(bool live, const JobSizes& sizes, const Options& options, std::uint64_t seed)
         : random_(seed), options_(without_output_options(options)),
           shape_(pulses_for(sizes, sizes.interval, options.channels)),
           input_(random_input(options.input_format, values_in(shape_), random_)),
-          reference_(add_target(sizes.reference_length)),
+          reference_(add_target(live, sizes.reference_length)),
           detector_(reference_, shape_.samples, sizes.interval, 1, pri(), search(), options_) {
         detector_.expect(UINT64_MAX);
     }
 
     std::string description() const override {
         return fmt::format(
-            "Range-Doppler detection in {} pulses of {}, with a reference of {} samples",
-            detector_.axes().pulses, shape_.samples, reference_.length());
+            "Range-Doppler detection in {} pulses of {}, with a {} reference of {} samples",
+            detector_.axes().pulses, shape_.samples, kind_of(reference_), reference_.length());
     }
     std::size_t samples() const override { return shape_.samples * shape_.pulses; }
-    void call() override { detector_(input_.data(), shape_.pulses); }
+    void call() override { detect(nullptr); }
     /// The maps, and then the power of the strongest target in each. A weaker one may be a sidelobe
     /// that lies on its threshold.
     std::vector<float> result() override {
         std::vector<float> values = room_for<float>("the maps", samples());
-        for (const MapReport& report : detector_(input_.data(), shape_.pulses, values.data())) {
+        for (const MapReport& report : detect(values.data())) {
             const auto strongest = std::ranges::max_element(report.targets, {}, &Detection::power);
             values.push_back(report.targets.empty() ? 0 : static_cast<float>(strongest->power));
         }
@@ -160,29 +165,41 @@ private:
         return doppler;
     }
 
+    std::vector<MapReport> detect(float* maps) {
+        return detector_(input_.data(), shape_.pulses, maps, 0, shape_.references);
+    }
+
     double pri() const { return static_cast<double>(shape_.samples); }
 
-    /// Copies the middle of the first pulse into all the others, and returns it as the reference.
-    Filter add_target(std::size_t length) {
+    /// Copies the middle of the first pulse into all the others, and makes it the reference.
+    Reference add_target(bool live, std::size_t length) {
         check_size("the reference's length within a pulse", length, shape_.samples);
         const std::size_t sample_bytes = size_of(options_.input_format);
         std::byte* const echo = &input_[(shape_.samples - length) / 2 * sample_bytes];
         for (std::size_t row = 1; row < shape_.pulses * shape_.channels; ++row) {
             std::memcpy(echo + row * shape_.samples * sample_bytes, echo, length * sample_bytes);
         }
+        if (live) {
+            for (std::size_t pulse = 0; pulse < shape_.pulses; ++pulse) {
+                rows_.append_range(std::span(echo, length * sample_bytes));
+            }
+            shape_.references = {rows_.data(), shape_.pulses};
+            return Live{length};
+        }
         std::vector<Sample> taps(length);
         convert(options_.input_format, echo, length, taps.data());
         // Real samples need a complex reference, so each gains a little noise.
         std::ranges::transform(taps, random_samples(length, random_), taps.begin(),
                                [](Sample tap, Sample noise) { return tap + noise / 2.0F; });
-        return taps;
+        return Filter(std::move(taps));
     }
 
     std::mt19937_64 random_;
     Options options_;
     Shape shape_;
     std::vector<std::byte> input_;
-    Filter reference_;
+    std::vector<std::byte> rows_;
+    Reference reference_;
     PulseDoppler detector_;
 };
 
@@ -262,7 +279,8 @@ const std::vector<WorkloadKind>& workload_kinds() {
     static const std::vector<WorkloadKind> kinds{
         {"compress", maker<CompressionWorkload>(false), each_compression},
         {"compress-live", maker<CompressionWorkload>(true), each_compression},
-        {"detect", maker<DetectionWorkload>(), each_map, true},
+        {"detect", maker<DetectionWorkload>(false), each_map, true},
+        {"detect-live", maker<DetectionWorkload>(true), each_map, true},
         {"cfar", maker<CfarWorkload>(), each_map, true}};
     return kinds;
 }

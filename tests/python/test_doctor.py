@@ -7,7 +7,7 @@ import pytest
 from preloads import run_with
 from recording_files import command
 
-OPERATIONS = ["compress", "compress-live", "detect", "cfar"]
+OPERATIONS = ["compress", "compress-live", "detect", "detect-live", "cfar"]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_healthy_cuda_card(gpu):
 
 def test_bench_times_each_operation_on_each_device(device):
     sizes = "--reference-length 13 --samples-per-pulse 250 --pulses 32 --interval 16 --bank 2"
-    options = f"--presum 2 --format ci16 --output power --device {device} --json"
+    options = f"--presum 2 --format ci16 --output power --device {device} --json --operation all"
     rows = json.loads(command("bench", *sizes.split(), *options.split(), check=True).stdout)
     devices = ["cpu", "cuda:0"][: 1 + (device == "cuda")]
     assert [(row["operation"], row["device"]) for row in rows] == [
@@ -65,16 +65,7 @@ def test_bench_compares_with_the_radios_rate():
 
 
 def test_bench_leaves_out_what_the_sizes_do_not_suit_unless_it_was_named():
-    sizes = [
-        "--reference-length",
-        "300",
-        "--samples-per-pulse",
-        "200",
-        "--pulses",
-        "8",
-        "--device",
-        "cpu",
-    ]
+    sizes = "--reference-length=300", "--samples-per-pulse=200", "--pulses=8", "--device=cpu"
     done = command("bench", *sizes, check=True)
     assert "detect was not timed" in done.stderr and b"CFAR alone" in done.stdout
     for name, message in [("detect", "within a pulse"), ("doppler", "choose from compress")]:
