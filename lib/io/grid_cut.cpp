@@ -228,11 +228,12 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
     info.continuous = true;
     info.on_clock = timed;
     if (const std::uint64_t skipped = keep_windows(layout, windows, first.sample - delay)) {
-        layout.warn(WarningKind::left_out,
-                    fmt::format("by its clock it does not begin on a pulse, so its first {} "
-                                "samples were skipped; if "
-                                "it does, pass --sync count (sync=\"count\")",
-                                skipped));
+        layout.warn(
+            WarningKind::left_out,
+            fmt::format("by its clock it does not begin on a pulse, so its first {} "
+                        "samples were skipped{}",
+                        skipped,
+                        timing.epoch ? "" : "; if it does, pass --sync count (sync=\"count\")"));
     }
     return timed ? (static_cast<double>(delay) + first.residual) / rate : timing.start_delay;
 }

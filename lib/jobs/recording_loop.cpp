@@ -146,11 +146,8 @@ std::vector<std::string> RecordingLoop::warnings() const {
         warnings.push_back(fmt::format("{}: it ends in mid-pulse: its last {} samples were left",
                                        info().name, left));
     }
-    if (rows_ && rows_->misses_the_pulse()) {
-        warnings.push_back(fmt::format(
-            "{}: channel {} is stronger after the first {} samples of a pulse than within them; "
-            "raise --reference-length, or leave it out",
-            info().name, rows_->channel(), reference_.length()));
+    if (rows_) {
+        warnings.append_range(rows_->warnings(info()));
     }
     return warnings;
 }

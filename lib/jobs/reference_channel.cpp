@@ -4,14 +4,19 @@
 #include <pulsecomp/limits.h>
 
 #include <fmt/core.h>
+#include <volk/volk.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <span>
+#include <utility>
 
 namespace pulsecomp::io {
 namespace {
+
+/// A row with less than this share of the mean energy probably holds no transmission.
+constexpr double misfire_energy = 1.0 / 30;
 
 double mean_power(std::span<const Sample> samples) {
     const auto add = [](double sum, std::complex<double> value) { return sum + std::norm(value); };
@@ -20,6 +25,24 @@ double mean_power(std::span<const Sample> samples) {
 
 bool is_usable(std::span<const Sample> samples) {
     return std::isnormal(mean_power(samples));
+}
+
+/// The sample that ends the longest silence, which may wrap around the end of the pulse. It is 0
+/// if the channel is never silent for long.
+std::size_t start_of_transmission(std::span<const Sample> pulse) {
+    const auto power = [](std::complex<double> value) { return std::norm(value); };
+    const double loud = power(std::ranges::max(pulse, {}, power)) / 10;
+    std::size_t longest = std::max(pulse.size() / 8, 32UZ);
+    std::size_t start = 0;
+    for (std::size_t at = 0, silent = 0; at < 2 * pulse.size(); ++at) {
+        if (power(pulse[at % pulse.size()]) < loud) {
+            ++silent;
+        } else if (const std::size_t ended = std::exchange(silent, 0); ended > longest) {
+            longest = ended;
+            start = at % pulse.size();
+        }
+    }
+    return start;
 }
 
 void check_channel(std::size_t channel, const RecordingInfo& info) {
@@ -89,9 +112,55 @@ std::vector<Sample> ReferenceRows::converted(const std::byte* samples, std::size
 void ReferenceRows::look_for_the_pulse(const std::byte* pulse) {
     const std::vector<Sample> whole = converted(pulse, pulse_samples_);
     if (is_usable(whole)) {
-        misses_ = mean_power(std::span(whole).subspan(live_.length)) >
-                  2 * mean_power(std::span(whole).first(live_.length));
+        const auto row = std::span(whole).first(live_.length);
+        const auto rest = std::span(whole).subspan(live_.length);
+        first_pulse_ = {!rest.empty() && mean_power(rest) > 2 * mean_power(row),
+                        start_of_transmission(whole)};
     }
+}
+
+void ReferenceRows::note_energy(const std::byte* pulse) {
+    row_.resize(live_.length);
+    convert(format_, pulse, row_.size(), row_.data());
+    const auto* const parts = reinterpret_cast<const float*>(row_.data());
+    float energy = 0;
+    volk_32f_x2_dot_prod_32f(&energy, parts, parts, static_cast<unsigned>(2 * row_.size()));
+    if (std::isnormal(energy)) {
+        least_energy_ = std::min<double>(least_energy_, energy);
+        total_energy_ += energy;
+        ++usable_rows_;
+    }
+}
+
+std::vector<std::string> ReferenceRows::warnings(const RecordingInfo& info) const {
+    std::vector<std::string> warnings;
+    const auto tell = [&](const std::string& text) {
+        warnings.push_back(fmt::format("{}: channel {} {}", info.name, channel(), text));
+    };
+    const auto [mostly_past_its_row, start] = first_pulse_.value_or(FirstPulse());
+    if (start > pulse_samples_ / 4 && info.sample_rate && !info.samples_per_pulse) {
+        // The margin leaves room for a tapered edge, and for jitter.
+        const std::size_t cut = start - pulse_samples_ / 32;
+        tell(fmt::format("begins to transmit {} samples into a pulse, so echoes are cut off from "
+                         "bin {} on; if the recording is continuous, add {:.6g} to --epoch",
+                         start, pulse_samples_ - start,
+                         static_cast<double>(cut) / *info.sample_rate));
+    }
+    if (mostly_past_its_row) {
+        tell(fmt::format("is stronger after the first {} samples of a pulse than within them; "
+                         "raise --reference-length, or leave it out",
+                         live_.length));
+    }
+    if (const double weakest =
+            usable_rows_ == 0 ? 1
+                              : least_energy_ * static_cast<double>(usable_rows_) / total_energy_;
+        weakest < misfire_energy) {
+        tell(fmt::format("is {:.0f} dB below its mean in the weakest pulse, as when a transmitter "
+                         "misfires. Scaling by that reference raises the noise and can hide "
+                         "targets; pass --normalize noise",
+                         -10 * std::log10(weakest)));
+    }
+    return warnings;
 }
 
 std::vector<Sample> ReferenceRows::analytic_row(const std::byte* pulse) const {
@@ -108,8 +177,11 @@ std::vector<Sample> ReferenceRows::analytic_row(const std::byte* pulse) const {
 void ReferenceRows::extract(const std::byte* samples, std::size_t pulses, std::byte* rows) {
     for (std::size_t row = 0; row < pulses; ++row) {
         const std::byte* const pulse = samples + row * pulse_samples_ * size_of(format_);
-        if (!misses_.has_value() && live_.length < pulse_samples_) {
+        if (!first_pulse_) {
             look_for_the_pulse(pulse);
+        }
+        if (normalize_ == Normalize::peak) {
+            note_energy(pulse);
         }
         if (asked_.analytic) {
             std::memcpy(rows + row * row_bytes(), analytic_row(pulse).data(), row_bytes());

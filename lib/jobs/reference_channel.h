@@ -4,6 +4,8 @@
 #include <pulsecomp/recording.h>
 #include <pulsecomp/reference.h>
 
+#include <limits>
+
 namespace pulsecomp::io {
 
 /// A channel of a recording that holds each pulse as it was sent.
@@ -39,12 +41,13 @@ public:
 
     /// Writes a row for each of the `pulses` whole pulses at `samples`.
     void extract(const std::byte* samples, std::size_t pulses, std::byte* rows);
-    /// Whether the first pulse that was sent lay mostly past the end of its row.
-    bool misses_the_pulse() const { return misses_.value_or(false); }
+    /// What the pulses so far show to be amiss with the channel, each with its remedy.
+    std::vector<std::string> warnings(const RecordingInfo& info) const;
 
 private:
     std::vector<Sample> converted(const std::byte* samples, std::size_t count) const;
     void look_for_the_pulse(const std::byte* pulse);
+    void note_energy(const std::byte* pulse);
     std::vector<Sample> analytic_row(const std::byte* pulse) const;
 
     ReferenceChannel asked_;
@@ -52,7 +55,18 @@ private:
     std::size_t pulse_samples_;
     Normalize normalize_;
     Live live_;
-    std::optional<bool> misses_; ///< Empty until a pulse has been seen.
+
+    /// What the first usable pulse showed.
+    struct FirstPulse {
+        bool mostly_past_its_row = false;
+        std::size_t start = 0; ///< The sample at which its transmission begins.
+    };
+    std::optional<FirstPulse> first_pulse_;
+    // These are of the usable rows.
+    double least_energy_ = std::numeric_limits<double>::infinity();
+    double total_energy_ = 0;
+    std::uint64_t usable_rows_ = 0;
+    std::vector<Sample> row_;
 };
 
 } // namespace pulsecomp::io

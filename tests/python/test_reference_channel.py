@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import wave
 from pathlib import Path
 
@@ -151,6 +152,28 @@ def test_a_length_that_misses_the_pulse_is_told():
             path, f"--reference-channel 1 --pri 250us --reference-length {length}"
         )
         assert ("raise --reference-length" in messages) == told
+
+
+@pytest.mark.parametrize("late", [170, 230], ids=["whole", "across the cut"])
+def test_a_late_transmission_is_told_with_the_epoch_that_mends_it(late):
+    echoes, sent = (np.roll(each, late) for each in magnetron(9))
+    path, options = record(echoes, sent), "--reference-channel 1 --pri 250us"
+    *_, messages = compress(path, options)
+    assert f"{late} samples into a pulse, so echoes are cut off from bin {250 - late}" in messages
+    epoch = re.search(r"add (\S+) to --epoch", messages)[1]
+    y, _, messages = compress(path, f"{options} --epoch {epoch}")
+    assert abs(y[0]).argmax(axis=1).tolist() == [100] * 8
+    assert "--epoch" not in messages and "--sync count" not in messages
+
+
+def test_a_misfire_is_told_with_the_scale_that_mends_it():
+    echoes, sent = magnetron(16)
+    echoes[5], sent[5] = 0.5 * noise(250, 1), 0.004 * noise(250, 2) / 2**0.5
+    path, options = record(echoes, sent), "--reference-channel 1 --pri 250us"
+    *_, messages = compress(path, options)
+    assert re.search("(39|40) dB below its mean.*pass --normalize noise", messages)
+    found, messages = detect(path, f"{options} --normalize noise --pfa 1e-8")
+    assert found["range_bin"] == pytest.approx([100], abs=0.5) and "warning" not in messages
 
 
 def sonar(pulses):
