@@ -91,12 +91,14 @@ parameters:
 
 inputs:
 - {dtype: '${ type.port }', vlen: '${ round(samples_per_pulse) }', multiplicity: '${ channels }'}
+# GRC shapes the ports before it runs the imports, so a Live is known here by its `format`. A
+# reference with a typing error is None, and hiding the port then would delete its connection.
 - label: live
   dtype: >-
     ${ dict(cf32='complex', ci16='sc16', ci8='sc8', cu8='sc8', rf32='float', ri16='short')[reference.format]
-    if isinstance(reference, pulsecomp.Live) and reference.format else type.port }
-  vlen: ${ reference.length if isinstance(reference, pulsecomp.Live) else 1 }
-  hide: ${ not isinstance(reference, pulsecomp.Live) }
+    if getattr(reference, 'format', None) else type.port }
+  vlen: ${ reference.length if hasattr(reference, 'format') else 1 }
+  hide: ${ reference is not None and not hasattr(reference, 'format') }
 - {domain: message, id: reference, optional: true}
 
 outputs:

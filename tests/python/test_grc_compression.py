@@ -99,6 +99,16 @@ def test_only_a_live_reference_shows_one_more_input(platform, key, values, sizes
     assert [port.item_size for port in block.active_sinks if port.domain == "stream"] == sizes
 
 
+@pytest.mark.parametrize("key", [BLOCKS[1], "pulsecomp_pulse_doppler"])
+def test_a_typing_error_does_not_delete_the_live_connection(platform, key):
+    block = place(platform, key, reference="pulsecomp.Live(20)")
+    graph = block.parent_flowgraph
+    connection = graph.connect(graph.new_block("blocks_null_source").sources[0], block.sinks[1])
+    block.params["reference"].set_value("pulsecomp.Live(lenght)")
+    graph.rewrite()
+    assert connection in graph.connections
+
+
 @pytest.mark.parametrize(("loopback", "ports"), [("0", 2), ("samp_rate*2e-5", 3)])
 def test_a_loopback_adds_ports_to_the_framer(platform, loopback, ports):
     block = place(platform, "pulsecomp_pulse_framer", channels="2", loopback=loopback)

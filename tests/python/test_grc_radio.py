@@ -8,6 +8,7 @@ import yaml
 
 pytest.importorskip("gnuradio.grc")
 
+import pmt
 from companion import grcc
 from radio_rig import wait_until
 
@@ -39,19 +40,24 @@ CONNECTIONS = [
 ]
 
 
-def test_counts_may_be_floats_and_hidden_fields_are_not_passed(tmp_path):
+def compiled(folder, blocks, connections):
+    """Saves a flowgraph, compiles it with grcc, and builds it."""
     state = {"state": "enabled"}
     flowgraph = {
-        "options": {"parameters": {"id": "counts", "generate_options": "no_gui"}, "states": state},
+        "options": {"parameters": {"id": "saved", "generate_options": "no_gui"}, "states": state},
         "blocks": [
             {"name": name, "id": kind, "parameters": parameters, "states": state}
-            for name, (kind, parameters) in BLOCKS.items()
+            for name, (kind, parameters) in blocks.items()
         ],
-        "connections": CONNECTIONS,
+        "connections": connections,
         "metadata": {"file_format": 1},
     }
-    (tmp_path / "counts.grc").write_text(yaml.safe_dump(flowgraph))
-    graph = runpy.run_path(grcc([tmp_path / "counts.grc"], tmp_path)[0])["counts"]()
+    (folder / "saved.grc").write_text(yaml.safe_dump(flowgraph))
+    return runpy.run_path(grcc([folder / "saved.grc"], folder)[0])["saved"]()
+
+
+def test_counts_may_be_floats_and_hidden_fields_are_not_passed(tmp_path):
+    graph = compiled(tmp_path, BLOCKS, CONNECTIONS)
     graph.start()
     try:
         wait_until(lambda: graph.store.num_messages() > 0 and len(graph.pulses.data()) == 81)
@@ -61,3 +67,40 @@ def test_counts_may_be_floats_and_hidden_fields_are_not_passed(tmp_path):
         graph.wait()
     np.testing.assert_array_equal(graph.pulses.data(), np.tile([1, 1j, *[0] * 7], 9))
     assert "(pulsecomp:pulses . 9)" in str(graph.store.get_message(0))
+
+
+def test_a_saved_flowgraph_keeps_its_loopback_and_its_messages(tmp_path):
+    radio = {"reference": "pulsecomp.lfm(8e5, 1e-4, samp_rate)", "pulses": "16", "noise": "1e-3"}
+    antenna = {**radio, "targets": "[(45e3, 0, 0.1)]"}
+    live = {"reference": "pulsecomp.Live(samp_rate*2e-4)", "samples_per_pulse": "600"}
+    blocks = {
+        "samp_rate": ("variable", {"value": "1e6"}),
+        "left": ("pulsecomp_echo_simulator", {**antenna, "seed": "1"}),
+        "right": ("pulsecomp_echo_simulator", {**antenna, "seed": "2"}),
+        "coupler": ("pulsecomp_echo_simulator", {**radio, "targets": "[]", "leakage": "0.5"}),
+        "framer": (
+            "pulsecomp_pulse_framer",
+            {"samples_per_pulse": "600", "loopback": "200", "channels": "2"},
+        ),
+        "compressor": ("pulsecomp_pulse_compressor", live),
+        "detector": ("pulsecomp_pulse_doppler", {**live, "pulses": "16", "channels": "2"}),
+        "profiles": ("blocks_vector_sink_x", {"vlen": "600"}),
+        "store": ("blocks_message_debug", {}),
+        "status": ("blocks_message_debug", {}),
+    }
+    connections = [
+        ["left", "0", "framer", "0"],
+        ["right", "0", "framer", "1"],
+        ["coupler", "0", "framer", "2"],
+        ["framer", "0", "compressor", "0"],
+        ["framer", "2", "compressor", "1"],
+        *(["framer", port, "detector", port] for port in "012"),
+        ["compressor", "0", "profiles", "0"],
+        ["compressor", "status", "status", "store"],
+        ["detector", "detections", "store", "store"],
+    ]
+    graph = compiled(tmp_path, blocks, connections)
+    graph.run()
+    peaks = abs(np.reshape(graph.profiles.data(), (16, 600))).argmax(1)
+    assert list(peaks) == [300] * 16
+    assert pmt.to_python(graph.store.get_message(0))["range"] == pytest.approx([45e3], abs=20)
