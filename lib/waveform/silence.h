@@ -21,19 +21,26 @@ template <class Power>
 PULSECOMP_ANYWHERE std::size_t steep_edge(Power power, std::size_t count, double peak) {
     constexpr std::size_t rise = 4;    // Samples from a quarter of the peak's amplitude to half.
     constexpr std::size_t ringing = 8; // Samples beside the edge that a radio's filters disturb.
-    double floor = 0;
-    std::size_t edge = 0;
-    for (; edge < count && power(edge) < peak / 16; ++edge) {
-        if (edge >= ringing && power(edge - ringing) > floor) {
-            floor = power(edge - ringing);
+    const auto highest = [&](std::size_t from, std::size_t until) {
+        double most = 0;
+        for (std::size_t n = from; n < until; ++n) {
+            most = power(n) > most ? power(n) : most;
         }
+        return most;
+    };
+    std::size_t edge = 0;
+    while (edge < count && power(edge) < peak / 16) {
+        ++edge;
     }
-    if (edge < shortest_silence || edge + rise + ringing > count || floor > faint_share * peak) {
+    if (edge < shortest_silence || edge + rise + ringing > count) {
         return 0;
     }
-    bool steep = false;
-    for (std::size_t n = edge; n <= edge + rise; ++n) {
-        steep = steep || power(n) >= peak / 4;
+    // Silence is faint and level, unlike a Gaussian's tail. The pulse lasts, unlike a short sinc.
+    const double floor = highest(0, edge - ringing);
+    if (floor > faint_share * peak || highest(edge / 4, edge / 2) > 64 * highest(0, edge / 4) ||
+        highest(edge, edge + rise + 1) < peak / 4 ||
+        highest(edge + rise, edge + rise + ringing) < peak / 16) {
+        return 0;
     }
     // A pulse whose amplitude varies may begin with a sample as weak as its others.
     double weakest = peak;
@@ -43,7 +50,7 @@ PULSECOMP_ANYWHERE std::size_t steep_edge(Power power, std::size_t count, double
     while (power(edge - 1) > weakest / 16 && power(edge - 1) > 4 * floor) {
         --edge;
     }
-    return steep && edge >= shortest_silence ? edge : 0;
+    return edge >= shortest_silence ? edge : 0;
 }
 
 /// How many of `count` samples, from the first on, are near-silent padding. `power(n)` is that of
