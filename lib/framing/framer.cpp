@@ -39,6 +39,10 @@ void check_framer_options(const FramerOptions& options) {
     }
 }
 
+void write_zeros(std::byte* to, std::size_t samples, InputFormat format) {
+    std::memset(to, format == InputFormat::cu8 ? 128 : 0, samples * size_of(format));
+}
+
 } // namespace
 
 Sync parse_sync(std::string_view text) {
@@ -439,8 +443,8 @@ void Framer::store(std::span<const void* const> in, std::size_t offset, std::siz
         std::byte* to = static_cast<std::byte*>(out_[channel]) +
                         (pulses_.size() * length + first - begins) * size;
         if (in.empty()) {
-            std::memset(to, options_.input_format == InputFormat::cu8 ? 128 : 0,
-                        (end - first) * size);
+            write_zeros(to, end - first, options_.input_format);
+            loopback_torn_ |= is_loopback;
         } else {
             const auto* from = static_cast<const std::byte*>(in[channel]);
             std::memcpy(to, from + (offset + first - filled_) * size, (end - first) * size);
@@ -462,6 +466,13 @@ void Framer::close_window() {
     store({}, 0, rest);
     filled_ = 0;
     const std::uint64_t missing = std::exchange(missing_, 0) + (drifted ? 0 : rest);
+    // What is left of a torn loopback may be only noise. Normalised, that would swamp a whole
+    // interval's echoes, whereas a reference of zeros loses just its own pulse.
+    if (std::exchange(loopback_torn_, false) && missing > 0) {
+        const std::size_t bytes = options_.loopback * size_of(options_.input_format);
+        write_zeros(static_cast<std::byte*>(out_.back()) + pulses_.size() * bytes,
+                    options_.loopback, options_.input_format);
+    }
     if (between_bursts_ && missing > 0) {
         ++stats_.gaps;
         stats_.lost_samples += missing;

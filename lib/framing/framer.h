@@ -133,6 +133,7 @@ private:
     std::span<void* const> out_;
     std::size_t filled_ = 0;
     std::uint64_t missing_ = 0;
+    bool loopback_torn_ = false; ///< Some of the missing samples are the loopback's.
     std::uint64_t lost_ = 0;
     std::string_view break_reason_;
     std::uint64_t last_pulse_item_ = 0;

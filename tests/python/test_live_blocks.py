@@ -10,12 +10,13 @@ pytest.importorskip("gnuradio.gr")
 import pmt
 from detection_oracle import range_doppler
 from doppler_rig import Radar
-from flowgraphs import Chain, Sink, Source, tag, tags_of, wait_for
+from flowgraphs import Chain, Sink, Source, sources_for, tag, tags_of, wait_for
 from gnuradio import blocks, gr, pulsecomp
 from oracle import BOUND, assert_exact, compressed, error, noise, stored
 from radio_rig import capture, run, stamp
 
 CHIRP = pulsecomp.lfm(0.8, 20, 1)
+ANGLES = np.random.default_rng(2).uniform(0, 2 * np.pi, 1_000_000)
 
 
 def each_with_its_own(x, references, window=1.0):
@@ -163,13 +164,14 @@ def test_the_framer_cuts_the_loopback_at_the_pulse(start_delay, loopback, most_i
     x = noise((2, 1000))
     framer = pulsecomp.pulse_framer(1, 100, 40, start_delay=start_delay, loopback=loopback)
     top, sinks = gr.top_block(), [Sink(8 * 40), Sink(8 * loopback)]
-    for port in range(2):
-        # The stream begins inside pulse 0, and loses samples 505 to 534.
-        kept = np.delete(x[port], np.s_[505:535])[5:]
-        source = Source(kept, 8, [stamp(0, 5), stamp(500, 535)], chunks=(most_items,))
+    # The stream begins inside pulse 0, and loses samples 505 to 534.
+    kept = np.delete(x, np.s_[505:535], axis=1)[:, 5:]
+    # GNU Radio crashes unless Python keeps hold of each block that is written in Python.
+    sources = sources_for(framer, kept, tags=[stamp(0, 5), stamp(500, 535)], chunks=(most_items,))
+    for port, source in enumerate(sources):
         top.connect(source, (framer, port), sinks[port])
     run(top)
-    x[:, 505:535] = 0
+    x[0, 505:535] = x[1, 500:600] = 0  # No part of a torn loopback is kept.
     for sink, channel, first, count in zip(sinks, x, (start_delay, 0), (40, loopback), strict=True):
         right = [channel[100 * n + first :][:count] for n in range(1, 10)]
         np.testing.assert_array_equal(sink.data(), np.ravel(right))
@@ -183,22 +185,23 @@ def test_the_loopback_and_the_window_must_fit_in_an_interval():
         pulsecomp.pulse_framer(1, 100, 80, start_delay=30, loopback=10)
 
 
-@pytest.mark.parametrize("sync", ["time", "direct_path"])
-@pytest.mark.parametrize("window", ["none", "hamming"])
-def test_a_radio_with_a_loopback_channel_needs_no_calibration(sync, window, device):
-    rate, pri, truth = 1e6, 1e-3, np.array([(45e3, 30, 0.01), (71e3, -50, 0.005)])
-    chirp = pulsecomp.lfm(0.8e6, 100e-6, rate)
-    sent = pulsecomp.phase_cycle(chirp, np.random.default_rng(0).uniform(0, 2 * np.pi, 200))
-    radio = {"delay": 40.3e-6, "noise": 0.003, "pulses": 100, "overflows": [(39_990, 400)]}
-    antenna = pulsecomp.echo_simulator(sent, rate, pri, truth.tolist(), **radio)
-    coupler = pulsecomp.echo_simulator(sent, rate, pri, leakage=0.5, seed=1, **radio)
-    locking = {"reference": chirp} if sync == "direct_path" else {}
+RATE, PRI, TRUTH = 1e6, 1e-3, np.array([(45e3, 30, 0.01), (71e3, -50, 0.005)])
+
+
+def run_loopback_radio(radio, sync="time", **options):
+    """Runs a radio whose dithered phases reach the blocks only through its second channel.
+
+    Returns the compressor, its output, and the detector's message for each interval of 32 pulses.
+    """
+    sent = pulsecomp.phase_cycle(pulsecomp.lfm(0.8e6, 100e-6, RATE), ANGLES)
+    antenna = pulsecomp.echo_simulator(sent, RATE, PRI, TRUTH.tolist(), **radio)
+    coupler = pulsecomp.echo_simulator(sent, RATE, PRI, leakage=0.5, seed=1, **radio)
+    locking = {"reference": sent} if sync == "direct_path" else {}
     framer = pulsecomp.pulse_framer(
-        rate, pri, 600, sync, start_delay=150e-6, loopback=200, **locking
+        RATE, PRI, 600, sync, start_delay=150e-6, loopback=200, **locking
     )
-    live, options = pulsecomp.Live(200), {"window": window, "device": device}
-    compressor = pulsecomp.pulse_compressor(live, 600, **options)
-    detector = pulsecomp.pulse_doppler(live, 600, 32, rate, pri, **options)
+    compressor = pulsecomp.pulse_compressor(pulsecomp.Live(200), 600, **options)
+    detector = pulsecomp.pulse_doppler(pulsecomp.Live(200), 600, 32, RATE, PRI, **options)
     top, sink, store = gr.top_block(), Sink(8 * 600), blocks.message_debug()
     for port, source in enumerate((antenna, coupler)):
         top.connect(source, (framer, port), (compressor, port))
@@ -206,21 +209,50 @@ def test_a_radio_with_a_loopback_channel_needs_no_calibration(sync, window, devi
     top.connect(compressor, sink)
     top.msg_connect(detector, "detections", store, "store")
     run(top)
+    found = [pmt.to_python(store.get_message(n)) for n in range(store.num_messages())]
+    return compressor, sink.data().reshape(-1, 600), found
+
+
+@pytest.mark.parametrize("sync", ["time", "direct_path"])
+@pytest.mark.parametrize("window", ["none", "hamming"])
+def test_a_radio_with_a_loopback_channel_needs_no_calibration(sync, window, device):
+    radio = {"delay": 40.3e-6, "noise": 0.003, "pulses": 100, "overflows": [(39_990, 400)]}
+    compressor, pulses, found = run_loopback_radio(radio, sync, window=window, device=device)
 
     # The nearer echo is 300.2 samples late, and a fiftieth as strong as the loopback.
-    profile = abs(sink.data().reshape(-1, 600)[:30]).mean(0)
+    profile = abs(pulses[:30]).mean(0)
     assert (profile.argmax(), profile.max()) == (150, pytest.approx(0.02, rel=0.1))
     assert compressor.stats()["lost_pulses"] == 1
-    found = [pmt.to_python(store.get_message(n)) for n in range(store.num_messages())]
-    assert [each["lost_pulses"] > 0 for each in found] == [False, True, False]
+    assert [each["lost_pulses"] for each in found] == [0, 1, 0]
     for each in (found[0], found[2]):
         order = each["range"].argsort()
-        ranges = truth[:, 0] - truth[:, 1] * each["time"]
+        ranges = TRUTH[:, 0] - TRUTH[:, 1] * each["time"]
         assert each["range"][order] == pytest.approx(ranges, abs=20)
-        assert each["velocity"][order] == pytest.approx(truth[:, 1], abs=0.5)
+        assert each["velocity"][order] == pytest.approx(TRUTH[:, 1], abs=0.5)
 
 
-ANGLES = np.random.default_rng(2).uniform(0, 2 * np.pi, 1_000_000)
+@pytest.mark.parametrize(
+    ("overflow", "lost", "without_reference"),
+    [((40_020, 150), 1, 1), ((40_300, 100), 1, 0), ((40_500, 1000), 2, 1)],
+)
+def test_dropped_samples_cost_only_their_own_pulses(overflow, lost, without_reference, device):
+    # The first overflow takes the pulse out of the loopback, and leaves the noise around it.
+    radio = {"delay": 40.3e-6, "noise": 0.003, "pulses": 65, "overflows": [overflow]}
+    compressor, pulses, (_, found) = run_loopback_radio(radio, device=device)
+    assert abs(pulses).max() < 0.03
+    assert compressor.stats()["lost_pulses"] == without_reference
+    assert found["lost_pulses"] == lost
+    assert np.sort(found["range"]) == pytest.approx(TRUTH[:, 0], abs=20)
+
+
+@pytest.mark.parametrize("delay", [40e-6, 40.3e-6, 40.5e-6])
+def test_noise_on_the_loopback_does_not_move_the_window(delay):
+    # A window that moved on one pulse would spread these strong echoes over every velocity.
+    radio = {"delay": delay, "noise": 0.0003, "pulses": 257}
+    *_, found = run_loopback_radio(radio, window="hamming", device="cpu")
+    assert [len(each["range"]) for each in found] == [2] * 8
+
+
 PHASES = np.exp(1j * ANGLES)
 LONG_CHIRP = pulsecomp.lfm(0.8, 200, 1)  # A million copies of it would pass the limit.
 

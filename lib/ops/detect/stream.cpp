@@ -1,5 +1,6 @@
 #include "ops/detect/stream.h"
 
+#include "ops/compress/stream.h"
 #include "runtime/ring_size.h"
 
 namespace pulsecomp {
@@ -48,21 +49,9 @@ backend::OperationPtr MapCutter::plan(MapTuningPtr tuning) const {
 }
 
 backend::OperationPtr MapCutter::plan(const Reference& reference) {
-    const Live* live = reference.live();
-    if (!live_tuner_) {
-        if (live != nullptr) {
-            throw std::invalid_argument("this block has no input for a Live reference; give the "
-                                        "Live reference when the block is made");
-        }
-        return plan(design_.tune(*reference.filter()));
-    }
-    const Live& own = live_tuner_->live();
-    if (live == nullptr || live->length != own.length ||
-        live->format.value_or(design_.options().input_format) != own.format) {
-        throw std::invalid_argument(
-            "this block takes its references from its last input, so they cannot be replaced");
-    }
-    return plan(live_tuner_->placeholder());
+    check_live_input(live_tuner_ ? std::optional(live_tuner_->live()) : std::nullopt, reference,
+                     design_.options());
+    return plan(live_tuner_ ? live_tuner_->placeholder() : design_.tune(*reference.filter()));
 }
 
 void MapCutter::start(bool resume) {
@@ -74,13 +63,18 @@ void MapCutter::start(bool resume) {
         consumed_ = lost_counted_ = 0;
         cutter_ = IntervalCutter(design_.axes().pulses, design_.step());
         intervals_.clear();
+        damaged_.clear();
     }
 }
 
 std::size_t MapCutter::ready(const backend::Operation& /*operation*/, StreamBuffers& buffers,
                              StreamBuffers::Input input) {
     while (cutter_.pushed() < consumed_ + input.items) {
-        if (const auto interval = cutter_.push(buffers.facts(cutter_.pushed() - consumed_))) {
+        const PulseFacts pulse = buffers.facts(cutter_.pushed() - consumed_);
+        if (pulse.damaged) {
+            damaged_.insert(cutter_.pushed());
+        }
+        if (const auto interval = cutter_.push(pulse)) {
             intervals_.push_back(*interval);
         }
     }
@@ -149,7 +143,12 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
         lost_counted_ = end;
     }
     for (std::size_t number = 0; number < count; ++number) {
-        const Interval& interval = intervals_[finished_.size()];
+        Interval interval = intervals_[finished_.size()];
+        // A report counts the pulses that the batch lost, so the interval's count leaves those out.
+        interval.lost_pulses -= std::count_if(
+            damaged_.lower_bound(interval.first),
+            damaged_.lower_bound(interval.first + design_.axes().pulses),
+            [&](std::uint64_t pulse) { return planned.cfar && is_lost(batch, pulse - first); });
         const MapAxes axes = design_.axes_for(interval.facts);
         finished_.push_back({interval, axes, design_.read(planned, batch, number, axes)});
         for (MapReport& report : finished_.back().reports) {
@@ -173,6 +172,7 @@ std::size_t MapCutter::release(const backend::Operation& /*operation*/, std::siz
     }
     const std::uint64_t needed =
         intervals_.empty() ? cutter_.first_waiting() : intervals_.front().first;
+    damaged_.erase(damaged_.begin(), damaged_.lower_bound(needed));
     return needed - std::exchange(consumed_, needed);
 }
 

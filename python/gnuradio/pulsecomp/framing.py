@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from pulsecomp import _design
 from pulsecomp._options import count
 from pulsecomp._references import Reference, as_filter
-from pulsecomp.waveforms import transmitted
 
 from . import _radio
 
@@ -14,10 +14,11 @@ from . import _radio
 def _sent_pulse(reference: Reference | None) -> list[complex]:
     if reference is None:
         return []
-    given = as_filter(reference)
-    if given.cycle * given.bank != 1:
+    # The search ignores phase, so of a phase cycle it needs only the one pulse that is stored.
+    sent = _design.transmitted(as_filter(reference))._taps
+    if sent.shape[:2] != (1, 1):
         raise ValueError("the direct path needs one reference, not a bank or one for each pulse")
-    return list(np.trim_zeros(transmitted(given), "b").tolist())
+    return list(np.trim_zeros(sent[0, 0], "b").tolist())
 
 
 class pulse_framer(_radio.Framer):
@@ -35,6 +36,7 @@ class pulse_framer(_radio.Framer):
 
     With `loopback`, one more input takes a channel that carries what is sent. Its output has that
     many samples from each pulse's beginning, for a block whose reference is `Live(loopback)`.
+    If any of them is lost, all are zeros.
 
     A pulse that lost samples is filled with zeros, or with `on_gap="drop"` left out. A gap longer
     than `max_gap` (one second, or 16 intervals if longer) is not filled. Each pulse is tagged
