@@ -40,6 +40,9 @@ def waveform(kind, pulses, seed=0):
         sent = CHIRP * phasors(rng, pulses, 1)
     elif kind == "three codes":
         sent = phasors(np.random.default_rng(1), 3, LENGTH)[np.arange(pulses) % 3]
+    elif kind == "agile":
+        carrier = rng.uniform(-0.1, 0.1, (pulses, 1))
+        sent = NARROW_CHIRP * np.exp(2j * np.pi * carrier * np.arange(LENGTH))
     elif kind == "magnetron":
         frequency = rng.normal(0, 0.01, (pulses, 1))
         sent = np.zeros((pulses, LENGTH), complex)
@@ -53,7 +56,8 @@ def waveform(kind, pulses, seed=0):
     return sent, sent
 
 
-KINDS = ["noise", "narrow noise", "random code", "dithered", "three codes", "magnetron", "loopback"]
+KINDS = ["noise", "narrow noise", "random code", "dithered", "three codes"]
+KINDS += ["agile", "magnetron", "loopback"]
 
 
 def radar(reference=None, pulses=PULSES, **options):
@@ -124,6 +128,45 @@ def test_an_echo_gives_one_detection_however_strong(kind, level_db):
     assert np.count_nonzero(~own) <= 1
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"window": "hamming"}, {"mti": "two_pulse"}, {"channels": 2}], ids=str
+)
+def test_what_a_magnetron_spreads_hides_only_what_is_weaker(options, device):
+    # Its jitter spreads the first echo over all rows, about 31 dB down and within 8 bins.
+    echoes = [(200.3, 9.2, 80), (204, -11, 69), (230, -4, 30)]
+    x, references = intervals_of("magnetron", 6, *echoes)
+    if "channels" in options:
+        x = np.stack([x, x - intervals_of("magnetron", 6)[0]])
+        x[1] += white(np.random.default_rng(9), *x[1].shape)
+    found = radar(pfa=1e-7, device=device, **options)(x, references=references).targets
+    for start, row, _ in echoes:
+        assert np.count_nonzero(near(found, start, row, PULSES, bins=2)) == 6
+    assert len(found) == 18
+
+
+def test_jitter_gives_no_false_alarms_where_the_pulse_leaves_the_window():
+    rng = np.random.default_rng(0)
+    pulses = np.exp(-(((np.arange(LENGTH) - rng.normal(40, 1, (800, 1))) / 5) ** 4))
+    references = pulses + 0.003 * white(rng, 800, LENGTH)
+    found = radar(pulses=8)(white(rng, 800, SAMPLES), references=references).targets
+    assert len(found) <= 3
+
+
+@pytest.mark.parametrize("mti", ["none", "two_pulse"])
+def test_lost_references_smear_an_echo_but_add_no_detections(mti):
+    x, references = intervals_of("dithered", 12, (200.3, 9.2, 80), (200, -7, 76), (400, -3, 35))
+    references[np.random.default_rng(1).random(len(references)) < 0.06] = 0
+    with pytest.warns(pulsecomp.LostDataWarning):
+        found = radar(pfa=1e-7, mti=mti)(x, references=references).targets
+    assert np.bincount(found["interval"]).tolist() == 12 * [3]
+
+
+def test_a_long_stored_cycle_spreads_as_a_live_reference_does():
+    x, references = intervals_of("magnetron", 6, (200.3, 5.2, 70))
+    found = radar(pulsecomp.cycle(references), pfa=1e-7)(x).targets
+    assert found["interval"].tolist() == list(range(6))
+
+
 @pytest.mark.parametrize("row", [5, -9])
 def test_a_weak_echo_is_seen_over_the_sidelobe_floor_of_a_noise_waveform(row, device):
     # The floor is about 35 dB below the strong echo, in its own row as in the others.
@@ -137,10 +180,11 @@ def test_a_weak_echo_is_seen_over_the_sidelobe_floor_of_a_noise_waveform(row, de
 def test_dithered_phases_give_what_the_plain_chirp_does(options, backend):
     x = Scene(CHIRP, 2 * PULSES, SAMPLES, pri=1e6).echo(100.4, 9, 70).echo(380.7, -20, 25).x
     right = radar(CHIRP, **options, **backend)(x).targets
-    phases = phasors(np.random.default_rng(0), 1_000_000)
-    x *= phases[: len(x), None]
-    live = radar(**options, **backend)(x, references=CHIRP * phases[: len(x), None]).targets
-    stored = radar(pulsecomp.Filter(CHIRP, phases=phases), **options, **backend)(x).targets
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 1_000_000)
+    phases = np.exp(1j * angles[: len(x), None])
+    x *= phases
+    live = radar(**options, **backend)(x, references=CHIRP * phases).targets
+    stored = radar(pulsecomp.phase_cycle(CHIRP, angles), **options, **backend)(x).targets
     assert len(right) == 4
     for found in (live, stored):
         for name in ("range", "doppler_bin", "snr_db"):

@@ -12,8 +12,8 @@ namespace {
 
 /// The samples in all the examples, which bound the time that a design takes.
 constexpr std::size_t most_example_samples = 1UZ << 19;
-/// Pulses that repeat differ only by the loopback's noise, which this many average down.
-constexpr std::size_t repeated_examples = 16;
+/// Pulses that repeat differ only by jitter and noise, and this many show by how much.
+constexpr std::size_t repeated_examples = 32;
 /// Two pulses with this correlation are the same. The gap between the two thresholds keeps a pulse
 /// that jitters from seeming to change.
 constexpr double alike = 0.8;
@@ -93,7 +93,8 @@ LiveWaveform::LiveWaveform(const IntervalReferences& references, bool real_input
     // Each example keeps its place in the cycle, whichever rows are unusable.
     const std::size_t period = find_period(spectra);
     const std::size_t step = std::max(period, 1UZ);
-    const std::size_t most = period > 0 ? ceil_div(repeated_examples, step) * step : rows.size();
+    const std::size_t most =
+        period > 0 ? std::max(2UZ, ceil_div(repeated_examples, step)) * step : rows.size();
     std::size_t taken = 0;
     for (std::size_t number = 0; number < rows.size() && taken < most; ++number) {
         if (!rows[number].empty() && number % step == taken % step) {

@@ -99,6 +99,23 @@ void check_complex_noise(const backend::Taps& taps) {
     }
 }
 
+/// Whether `hit` may be only the smear of another of the sorted `hits` at its range. A smear has up
+/// to `share` of its echo's power.
+bool is_smear(const backend::Hit& hit, std::span<const backend::Hit> hits, double share,
+              const MapTuning& tuning, std::size_t columns) {
+    const auto column = [&](const backend::Hit& of) {
+        return static_cast<double>(of.cell % columns);
+    };
+    // A canceller shapes a smear as it does noise.
+    const auto weighted = [&](const backend::Hit& of) {
+        return static_cast<double>(of.power) * tuning.thresholds->row_weights[of.cell / columns];
+    };
+    return std::any_of(
+        std::ranges::lower_bound(hits, column(hit) - tuning.resolution, {}, column),
+        std::ranges::upper_bound(hits, column(hit) + tuning.resolution, {}, column),
+        [&](const backend::Hit& other) { return weighted(hit) < share * weighted(other); });
+}
+
 } // namespace
 
 Mti parse_mti(std::string_view text) {
@@ -277,17 +294,25 @@ void MapDesign::add_detection(MapTuning& tuning, const Filter& pulses, const bac
         check_complex_noise(plain);
     }
     const RangeResponse response(pulses, plain, period, base_.rows, samples_ - gate_.start);
+    // Columns whose noise is unknown are not searched, unless that would leave too few.
+    RangeNoise noise = range_noise(taps, samples_, gate_);
+    for (std::size_t column = ceil_div(base_.columns, 2); column < base_.columns; ++column) {
+        if (gate_.start + column + response.fewest_samples() > samples_) {
+            noise.power[column] = 0;
+        }
+    }
     const MapSearch search(
         {.shape = {base_.rows, base_.columns},
          .looks = base_.looks,
          .doppler_noise = doppler_noise(canceller_, window_, static_cast<int>(base_.rows)),
-         .range_noise = range_noise(taps, samples_, gate_),
+         .range_noise = std::move(noise),
          .range = response,
          .doppler_window = window_,
          .samples = samples_ - gate_.start,
          .samples_in_pri = axes_.pri * axes_.sample_rate,
          .real_samples = real_input()},
         doppler_);
+    tuning.resolution = response.resolution();
     tuning.range_fit = response.peak_fit();
     tuning.coupling = response.coupling();
     tuning.guard = search.guard;
@@ -317,7 +342,7 @@ void MapDesign::describe(const backend::MapOperation& operation, const Input& in
                                static_cast<std::int64_t>(operation.tuning->taps->lead);
     describe_pulses(operation.compress, input.channels, pulses, samples_, start, batch);
     if (operation.compress.live) {
-        describe_references(operation.compress, input.references, pulses, batch, input.stream);
+        describe_references(operation.compress, input.references, pulses, batch);
     }
 }
 
@@ -353,6 +378,29 @@ TargetDetection MapDesign::locate(const backend::Hit& hit, const MapTuning& tuni
     return {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)};
 }
 
+/// The most that an interval's lost pulses put in another row, as a share of an echo's power.
+double MapDesign::smear(const backend::Batch& batch, std::size_t first_pulse) const {
+    double kept = 0;
+    double lost = 0;
+    double lost_squares = 0;
+    for (std::size_t pulse = 0; pulse < base_.rows; ++pulse) {
+        const std::size_t earliest = pulse - std::min(pulse, canceller_.size() - 1);
+        const double weight = std::max(std::abs(window_[earliest]),
+                                       std::abs(window_[std::min(pulse, window_.size() - 1)]));
+        if (is_lost(batch, first_pulse + pulse)) {
+            lost += weight;
+            lost_squares += weight * weight;
+        } else {
+            kept += weight;
+        }
+    }
+    // A few lost pulses may add in phase, while many add as noise does.
+    const double most = std::min(lost * lost, -std::log(doppler_.cfar.pfa) * lost_squares);
+    // The echo may lie between rows, and noise adds to its smear.
+    constexpr double margin = 2;
+    return std::min(1.0, margin * most / (kept * kept));
+}
+
 std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
                                        const backend::Batch& batch, std::size_t interval,
                                        const MapAxes& axes) const {
@@ -360,16 +408,22 @@ std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
         return {};
     }
     const std::size_t lost = count_lost(batch, interval * step(), interval * step() + base_.rows);
+    // A short interval has too few rows for the vetting to measure a smear.
+    const bool smeared = lost > 0 && operation.compress.live && doppler_.cfar.group;
+    const double share = smeared ? smear(batch, interval * step()) : 0;
     std::vector<MapReport> results(groups());
     for (std::size_t group = 0; group < groups(); ++group) {
         const backend::Report& report =
             operation.cfar->report(batch, group * base_.intervals_in(batch) + interval);
         MapReport& result = results[group];
         result.channel = group;
-        for (const backend::Hit& hit : sorted_hits(report, *operation.cfar)) {
-            result.targets.push_back(locate(hit, *operation.tuning, axes));
+        const std::vector<backend::Hit> hits = sorted_hits(report, *operation.cfar);
+        for (const backend::Hit& hit : hits) {
+            if (!(smeared && is_smear(hit, hits, share, *operation.tuning, base_.columns))) {
+                result.targets.push_back(locate(hit, *operation.tuning, axes));
+            }
         }
-        result.dropped = report.found - result.targets.size();
+        result.dropped = report.found - hits.size();
         // Below this, single precision cannot hold noise that is 60 dB under the brightest cell.
         constexpr float faintest = 1e-32F;
         const auto brightest = std::bit_cast<float>(report.brightest & -backend::segment_columns);

@@ -38,7 +38,6 @@ public:
         std::span<const void* const> channels;
         const void* references = nullptr; ///< For a Live reference.
         std::uint64_t first_pulse = 0;
-        std::optional<CudaStream> stream = std::nullopt; ///< If the memory is on a card.
     };
     /// Fills in a cleared batch, but for the parts of its maps.
     void describe(const backend::MapOperation& operation, const Input& input, std::size_t intervals,
@@ -68,6 +67,7 @@ private:
     void shape_doppler_filter();
     void add_detection(MapTuning& tuning, const Filter& pulses, const backend::Taps& taps,
                        const Options& options, std::size_t period) const;
+    double smear(const backend::Batch& batch, std::size_t first_pulse) const;
     TargetDetection locate(const backend::Hit& hit, const MapTuning& tuning,
                            const MapAxes& axes) const;
 

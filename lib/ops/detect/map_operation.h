@@ -12,6 +12,7 @@ struct MapTuning {
     std::size_t cap = 0;                                             ///< As in CfarPlan.
     Cells guard = {};
     Cells train = {};
+    double resolution = 1; ///< As in RangeResponse.
     PeakFit range_fit = {};
     /// Range bins by which a peak moves, for each radian of Doppler shift per sample.
     double coupling = 0;

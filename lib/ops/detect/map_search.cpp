@@ -88,9 +88,7 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
     };
     vetting.range = add({{}});
     vetting.mirrored = response.real_samples;
-    const std::size_t period = response.range.period();
-    vetting.harmonics =
-        period <= std::min(most_harmonics, response.shape.doppler) ? static_cast<int>(period) : 1;
+    vetting.harmonics = static_cast<int>(response.range.harmonics());
     std::vector<RangeResponse::Echo> traces;
     // The harmonics of a long cycle are much alike, so some of them stand for all.
     const int step = (vetting.harmonics + 15) / 16;
@@ -99,6 +97,10 @@ void add_sidelobes(const MapResponse& response, const CfarWindow& window, Vettin
             {.harmonic = form % vetting.harmonics, .mirrored = form >= vetting.harmonics});
     }
     vetting.traces = traces.empty() ? backend::Sidelobes() : add(traces);
+    if (response.range.spreads()) {
+        vetting.spread =
+            add_spread(response.range, vetting.stride, window.columns, lengths, tables);
+    }
     vetting.doppler = add_doppler_sidelobes(response.doppler_window, window.rows, tables);
 
     const int training = std::min(vetting.along_row.cells * vetting.along_row.step, 1024);
@@ -142,6 +144,9 @@ void add_vetting(const MapResponse& response, const CfarOptions& options,
     const int stride = vetting.stride;
     vetting.looks = static_cast<float>(looks);
     vetting.ideal_factor = static_cast<float>(known_noise_factor(looks, options.pfa));
+    if (response.range.spreads()) {
+        vetting.spread_factor = static_cast<float>(known_noise_factor(1, options.pfa));
+    }
     vetting.geometric_to_mean = static_cast<float>(1 / geometric_mean(looks));
     vetting.window_level = static_cast<float>(estimate_level(window, response.looks));
     if (stride > 1) {

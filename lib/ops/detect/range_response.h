@@ -50,8 +50,17 @@ public:
                   std::size_t pulses, std::size_t samples);
 
     Lags operator()(const Echo& echo) const;
+    /// The RMS amplitude that the differences between pulses put in each row, on the same scale,
+    /// for a rectangular Doppler window. It is 0 unless spreads().
+    Lags spread(const Echo& echo) const;
 
-    std::size_t period() const { return period_; }
+    /// The rows in which an echo or its traces lie, or 1 if those are too many to tell apart.
+    std::size_t harmonics() const { return harmonics_; }
+    /// Whether the response varies from pulse to pulse by more than those traces account for.
+    bool spreads() const { return spreads_; }
+    /// An echo with fewer samples than this before the receive window ends meets a share of the
+    /// taps that jitter changes too much, so that the noise in its cell is unknown.
+    std::size_t fewest_samples() const { return fewest_samples_; }
     /// Samples in an echo that is not cut short.
     std::int64_t echo_length() const { return echo_length_; }
     /// Lags to either side beyond which there is no output.
@@ -73,9 +82,14 @@ public:
 
 private:
     const Sample* sent(std::size_t number) const;
+    std::int64_t end_of_transmission() const;
+    Lags sum_over(const Echo& echo, std::size_t first, std::size_t end) const;
 
     const Filter& filter_;
-    std::size_t period_;
+    std::size_t pulses_;
+    std::size_t harmonics_;
+    bool spreads_ = false;
+    std::size_t fewest_samples_ = 0;
     std::int64_t sent_length_;
     std::int64_t echo_length_;
     std::int64_t extent_;

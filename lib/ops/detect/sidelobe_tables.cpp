@@ -9,6 +9,7 @@ namespace pulsecomp {
 namespace {
 
 using backend::Sidelobes;
+using Echo = RangeResponse::Echo;
 
 /// Cells to a side. They bound the work for each cell that is vetted. Sidelobes further out than
 /// this are even enough to be treated as clutter.
@@ -100,6 +101,51 @@ Sidelobes add_basic(const Envelope& centred, Envelope shifted, int steps, Betwee
     return place;
 }
 
+int range_reach(const RangeResponse& response, int stride, int columns) {
+    // A delay of part of a sample gives even a single sample the tails of a sinc.
+    return static_cast<int>(
+        std::min<std::int64_t>({response.extent() / stride + 32, columns, most_range_reach}));
+}
+
+/// The lag of the brightest searched cell of `echo`. Doppler moves the peak of a sweep.
+std::int64_t peak_of(const RangeResponse::Lags& lags, const Echo& echo, int stride) {
+    std::int64_t peak = 0;
+    for (std::int64_t cell = -8; echo.shift != 0 && cell <= 8; ++cell) {
+        peak = std::abs(lags[cell * stride]) > 1.001 * std::abs(lags[peak]) ? cell * stride : peak;
+    }
+    return peak;
+}
+
+/// Appends all the tables for range. `envelope_of(echoes, lobe_width)` covers some echoes whose
+/// lobes are that many cells wide. `steps` is as for add_basic().
+template <class EnvelopeOf>
+Sidelobes add_range_tables(const RangeResponse& response, int stride, int steps,
+                           EnvelopeOf envelope_of, std::span<const std::int64_t> cut_lengths,
+                           std::vector<float>& tables) {
+    const double lobe = response.resolution() / stride;
+    const double shift = std::numbers::pi / static_cast<double>(response.echo_length());
+    const Sidelobes place = add_basic(
+        envelope_of({{}}, lobe), envelope_of({{.shift = -shift}, {.shift = shift}}, lobe), steps,
+        [&](double offset) { return envelope_of({{.delay = offset * stride}}, lobe); }, tables);
+    // What is left of a sweep has less bandwidth, and so wider lobes.
+    const auto cut_to = [&](std::int64_t length) {
+        return envelope_of({{.received = length}}, lobe * static_cast<double>(cut_lengths[0]) /
+                                                       static_cast<double>(length));
+    };
+    Envelope longer = cut_to(cut_lengths[0]);
+    for (std::size_t k = 1; k < cut_lengths.size(); ++k) {
+        const Envelope shorter = cut_to(cut_lengths[k]);
+        longer.cover(shorter);
+        // The lobes that the cut makes move with it.
+        const auto moves = static_cast<int>(
+            std::min<std::int64_t>((cut_lengths[k - 1] - cut_lengths[k]) / stride, place.reach));
+        longer.fill_nulls(moves / 2, moves);
+        longer.append_to(tables);
+        longer = shorter;
+    }
+    return place;
+}
+
 } // namespace
 
 std::vector<std::int64_t> cut_lengths(std::int64_t whole, std::int64_t shortest) {
@@ -113,34 +159,29 @@ std::vector<std::int64_t> cut_lengths(std::int64_t whole, std::int64_t shortest)
 }
 
 Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int columns,
-                              std::span<const RangeResponse::Echo> forms,
+                              std::span<const Echo> forms,
                               std::span<const std::int64_t> cut_lengths,
                               std::vector<float>& tables) {
-    using Echo = RangeResponse::Echo;
-    // A delay of part of a sample gives even a single sample the tails of a sinc.
-    const auto reach = static_cast<int>(
-        std::min<std::int64_t>({response.extent() / stride + 32, columns, most_range_reach}));
-    const double lobe = response.resolution() / stride;
+    const int reach = range_reach(response, stride, columns);
     const bool traces = forms[0].harmonic != 0 || forms[0].mirrored;
 
     const auto envelope_of = [&](std::initializer_list<Echo> echoes, double lobe_width) {
         Envelope envelope(reach);
         for (const Echo& echo : echoes) {
             const RangeResponse::Lags own = response(echo);
-            // Doppler moves the peak of a sweep.
-            std::int64_t peak = 0;
-            for (std::int64_t cell = -8; echo.shift != 0 && cell <= 8; ++cell) {
-                peak = std::abs(own[cell * stride]) > 1.001 * std::abs(own[peak]) ? cell * stride
-                                                                                  : peak;
-            }
+            const RangeResponse::Lags spread = response.spread(echo);
+            const std::int64_t peak = peak_of(own, echo, stride);
             for (const Echo& form : forms) {
                 const RangeResponse::Lags trace =
                     traces ? response({echo.delay, echo.shift, echo.received, 0, form.harmonic,
                                        form.mirrored})
                            : RangeResponse::Lags();
                 envelope.cover([&, scale = 1 / std::abs(own[peak])](std::int64_t distance) {
-                    return std::sqrt(std::norm((traces ? trace : own)[peak + distance * stride])) *
-                           scale;
+                    // What the spread may have put there by chance is no sidelobe.
+                    const std::int64_t lag = peak + distance * stride;
+                    const double steady =
+                        std::norm((traces ? trace : own)[lag]) - 3 * std::norm(spread[lag]);
+                    return std::sqrt(std::max(steady, 0.0)) * scale;
                 });
             }
         }
@@ -159,29 +200,26 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
         }
         return envelope;
     };
+    return add_range_tables(response, stride, traces ? 1 : 2, envelope_of, cut_lengths, tables);
+}
 
-    const double shift = std::numbers::pi / static_cast<double>(response.echo_length());
-    const Sidelobes place = add_basic(
-        envelope_of({{}}, lobe), envelope_of({{.shift = -shift}, {.shift = shift}}, lobe),
-        traces ? 1 : 2,
-        [&](double offset) { return envelope_of({{.delay = offset * stride}}, lobe); }, tables);
-    // What is left of a sweep has less bandwidth, and so wider lobes.
-    const auto cut_to = [&](std::int64_t length) {
-        return envelope_of({{.received = length}}, lobe * static_cast<double>(cut_lengths[0]) /
-                                                       static_cast<double>(length));
+Sidelobes add_spread(const RangeResponse& response, int stride, int columns,
+                     std::span<const std::int64_t> cut_lengths, std::vector<float>& tables) {
+    const auto envelope_of = [&](std::initializer_list<Echo> echoes, double /*lobe_width*/) {
+        Envelope envelope(range_reach(response, stride, columns));
+        for (const Echo& echo : echoes) {
+            const RangeResponse::Lags own = response(echo);
+            const RangeResponse::Lags spread = response.spread(echo);
+            const std::int64_t peak = peak_of(own, echo, stride);
+            envelope.cover([&, scale = 1 / std::abs(own[peak])](std::int64_t distance) {
+                return spread[peak + distance * stride].real() * scale;
+            });
+        }
+        // The examples hide a loopback's noise at the peak, where it matches itself.
+        envelope.fill_nulls(1, Envelope::no_peak);
+        return envelope;
     };
-    Envelope longer = cut_to(cut_lengths[0]);
-    for (std::size_t k = 1; k < cut_lengths.size(); ++k) {
-        const Envelope shorter = cut_to(cut_lengths[k]);
-        longer.cover(shorter);
-        // The lobes that the cut makes move with it.
-        const auto moves = static_cast<int>(
-            std::min<std::int64_t>((cut_lengths[k - 1] - cut_lengths[k]) / stride, reach));
-        longer.fill_nulls(moves / 2, moves);
-        longer.append_to(tables);
-        longer = shorter;
-    }
-    return place;
+    return add_range_tables(response, stride, 1, envelope_of, cut_lengths, tables);
 }
 
 Sidelobes add_doppler_sidelobes(const std::vector<double>& window, int rows,

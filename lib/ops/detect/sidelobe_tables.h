@@ -21,6 +21,11 @@ backend::Sidelobes add_range_sidelobes(const RangeResponse& response, int stride
                                        std::span<const std::int64_t> cut_lengths,
                                        std::vector<float>& tables);
 
+/// The same for RangeResponse::spread().
+backend::Sidelobes add_spread(const RangeResponse& response, int stride, int columns,
+                              std::span<const std::int64_t> cut_lengths,
+                              std::vector<float>& tables);
+
 /// The same for the Doppler transform of `rows` points after `window`.
 backend::Sidelobes add_doppler_sidelobes(const std::vector<double>& window, int rows,
                                          std::vector<float>& tables);

@@ -78,6 +78,10 @@ private:
             in_column.brightest * cell_.weight > 4 * peak) {
             raise_to_column(in_column, threshold);
         }
+        if (cell_.vetting.spreads()) {
+            threshold.power =
+                greater(threshold.power, cell_.vetting.spread_factor * row_echoes.spread());
+        }
         leakage = cell_.window.group ? leakage : Leakage();
         if (cell_.at_zero_doppler() && cell_.cut_table(0) > 0) {
             leakage.add(around().offset_power(threshold.noise));

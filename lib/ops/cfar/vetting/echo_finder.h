@@ -81,6 +81,35 @@ public:
         return echoes;
     }
 
+    /// The weighted noise that the brighter echoes of all rows spread to the cell, as
+    /// Vetting::spread has it.
+    PULSECOMP_INLINE float spread() const {
+        const int reach = cell_.vetting.spread.reach / segment_columns + 1;
+        const int first = greater(cell_.segment() - reach, 0);
+        const int last = lesser(cell_.segment() + reach, segments_in(cell_.window) - 1);
+        const auto has_brighter = [&](int row) {
+            std::uint32_t brightest = 0;
+            for (int segment = first; segment <= last; ++segment) {
+                brightest = greater(brightest, cell_.at(row, segment).brightest);
+            }
+            return cell_.map.row_kinds[row] != 0 &&
+                   float_of(brightest) > cell_.along_row.brightness(0);
+        };
+        float sum = 0;
+        const auto add_row = [&](int row) {
+            for_each_in_row(row, true, [&](const Echo& echo) {
+                sum += echo.reaches(cell_.vetting.spread, cell_.map.tables, -echo.at) *
+                       cell_.map.row_weights[row];
+            });
+        };
+        for (int top = 0; top < cell_.window.rows; top += 32) {
+            for_each_of_32<Team>(
+                [&](int i) { return top + i < cell_.window.rows && has_brighter(top + i); },
+                [&](int i) { add_row(top + i); });
+        }
+        return Team::sum(sum) * cell_.map.column_weights[cell_.column];
+    }
+
 private:
     /// How far a straddling echo's sidelobes rise depends on the receiver's filter, and the tables
     /// assume the worst. But they rise alike on both sides, so the other side shows how far.

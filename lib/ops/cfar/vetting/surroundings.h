@@ -68,8 +68,8 @@ public:
                             static_cast<float>(vetting.along_row.step);
         return float_of(brightest - brightest % segment_columns) <= cell_.along_row.brightness(0) &&
                cell_.level(cell_.row, Team::sum(typical)) <= cell_.by_chance(floor, cells, 2) &&
-               !vetting.leaves_traces() && cell_.cut_table(0) == 0 && !cell_.at_zero_doppler() &&
-               !at_start() && !in_ground(floor);
+               !vetting.leaves_traces() && !vetting.spreads() && cell_.cut_table(0) == 0 &&
+               !cell_.at_zero_doppler() && !at_start() && !in_ground(floor);
     }
 
     /// The cell's power over the mean of the CFAR window, or 0 unless it passes the window's test.

@@ -100,6 +100,12 @@ struct Vetting {
     int harmonics = 1;
     bool mirrored = false;
 
+    /// Where compression's response varies from pulse to pulse, an echo puts a noise of its own in
+    /// every row. These tables have its RMS amplitude, for the echo's power summed over the rows.
+    Sidelobes spread;
+    /// The threshold over that noise, which is the same in all channels. It is 0 if there is none.
+    float spread_factor = 0;
+
     // The indices of further tables.
     /// By the number of independent training cells: the factor for noise, and that for clutter,
     /// which may be the same in all the channels that were summed.
@@ -113,6 +119,7 @@ struct Vetting {
     int whole_weights = 0;
 
     PULSECOMP_ANYWHERE bool sparse() const { return sparse_factor > 0; }
+    PULSECOMP_ANYWHERE bool spreads() const { return spread_factor > 0; }
     PULSECOMP_ANYWHERE bool leaves_traces() const { return harmonics > 1 || mirrored; }
 
     /// A cell that the window does not propose must be this far over the noise. That is too far for
