@@ -81,8 +81,7 @@ private:
             plan.live ? static_cast<const std::byte*>(call_.references.samples) +
                             pulse * plan.taps.live_length * size_of(plan.live->format)
                       : nullptr;
-        design_.describe(*operation_,
-                         {channels, references, call_.first_pulse + pulse}, count,
+        design_.describe(*operation_, {channels, references, call_.first_pulse + pulse}, count,
                          batch);
         for (std::size_t group = 0; call_.maps != nullptr && group < design_.groups(); ++group) {
             batch[backend::port::maps].add_part(call_.maps + map_number(group, first) *
