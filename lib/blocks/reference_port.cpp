@@ -80,7 +80,10 @@ void ReferencePort::handle(const pmt::pmt_t& message) {
     waiting_ = std::move(filter);
     changed_.notify_all();
     const auto idle = [this] { return !busy_; };
-    if (block_.nitems_read(0) == 0) {
+    // The scheduler does no work while messages wait, so a strobe could put the start off for ever.
+    constexpr std::size_t most_waits_at_start = 4;
+    waits_at_start_ = block_.nitems_read(0) == 0 ? waits_at_start_ + 1 : 0;
+    if (waits_at_start_ > 0 && waits_at_start_ <= most_waits_at_start) {
         changed_.wait(lock, idle);
     } else if (!was_busy) {
         changed_.wait_for(lock, patience_, idle);

@@ -21,7 +21,7 @@ namespace gr::pulsecomp {
 class ReferencePort {
 public:
     /// The stream waits up to `max_latency` for a new reference, and before its first item for as
-    /// long as that takes.
+    /// long as the first few take.
     ReferencePort(gr::block& block, Reporter& reporter, std::size_t bank, double max_latency,
                   std::function<void(const ::pulsecomp::Filter&)> apply);
 
@@ -39,6 +39,7 @@ private:
     std::condition_variable_any changed_;
     std::optional<::pulsecomp::Filter> waiting_;
     bool busy_ = false;
+    std::size_t waits_at_start_ = 0; ///< The messages that have come before the first item.
     std::jthread worker_;
 };
 

@@ -68,6 +68,22 @@ def test_the_stream_goes_on_while_a_messages_reference_is_prepared():
     assert error(chain.run().sink.data(), x) < BOUND
 
 
+def test_a_strobe_of_references_does_not_keep_the_stream_from_starting():
+    chirp = pulsecomp.lfm(0.8, 100, 1)
+    block = pulsecomp.pulse_doppler(chirp, 1000, 32, 1, 1000, device="cpu")
+    strobe, found = blocks.message_strobe(pmt.to_pmt(chirp), 1), blocks.message_debug()
+    top = gr.top_block()
+    top.connect(blocks.null_source(8000), blocks.throttle(8000, 200), block)
+    top.msg_connect(strobe, "strobe", block, "reference")
+    top.msg_connect(block, "detections", found, "store")
+    top.start()
+    try:
+        wait_for(lambda: found.num_messages() > 0, 20)
+    finally:
+        top.stop()
+        top.wait()
+
+
 def test_ten_thousand_flips_from_another_thread(backend):
     class Check(gr.sync_block):
         def __init__(self):
