@@ -219,6 +219,15 @@ def test_detect_is_coherent_with_a_magnetron(device, length):
     assert abs(cells["power"] - maps[at]).max() <= BOUND * maps.max()
 
 
+def test_detect_finds_a_weak_target_with_a_noise_waveform_in_a_whole_pulse():
+    sent = np.pad(noise((16, 100), 1), [(0, 0), (10, 890)])
+    turns = np.exp(2j * np.pi * np.arange(16)[:, None] * 0.2)
+    echoes = 0.3 * np.roll(sent, 150, 1) * turns + 0.005 * np.roll(sent, 450, 1) / turns
+    path = record(echoes + 0.01 * noise(sent.shape, 2), sent + 1e-3 * noise(sent.shape, 3))
+    found, _ = detect(path, "--reference-channel 1 --pri 1ms")
+    assert found["range_bin"] == pytest.approx([150, 450], abs=0.5)
+
+
 def test_detect_keeps_references_with_their_pulses_across_overlap_and_a_retune():
     echoes, sent = magnetron(45)
     sent[30] = 0
