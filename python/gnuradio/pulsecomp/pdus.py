@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from pulsecomp._options import Options, count, engine_options
-from pulsecomp._references import Reference, as_reference
+from pulsecomp._references import Live, Reference, as_reference
 
 from . import _radio
 
@@ -30,6 +30,6 @@ class pdu_compressor(_radio.PduCompressor):
             engine_options(options),
         )
 
-    def set_reference(self, reference: Reference) -> None:
-        """Use `reference` from the next PDU on."""
+    def set_reference(self, reference: Reference | Live) -> None:
+        """Use `reference` from the next PDU on. A `Live` one is refused."""
         super().set_reference(as_reference(reference))
