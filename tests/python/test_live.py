@@ -164,6 +164,14 @@ def test_a_named_window_spans_the_pulse_within_each_row(backend, floor):
     assert error(y, each_compressed(x, rows, weights)) < BOUND
 
 
+def test_a_loopbacks_noise_is_padding_in_every_row():
+    rows, weights = 1e-3 * noise((400, 180)), np.pad(np.hamming(100), 40)
+    rows[:, 40:140] += np.exp(9j * noise(100).real)
+    x = noise((400, 200), 1)
+    y = Compressor(Live(180), window="hamming", device="cpu")(x, references=rows)
+    assert error(y, each_compressed(x, rows, weights)) < BOUND
+
+
 @pytest.mark.parametrize("length", [40, 20_000])
 def test_channels_with_a_calibration(backend, length):
     x, rows = noise((2, 3, 2, length + 300)), noise((2, length), 1)

@@ -2,7 +2,6 @@
 
 #include "device/cuda/errors.h"
 #include "device/stage.h"
-#include "ops/compress/cuda/kernels.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -102,7 +101,7 @@ Card start_card(int index) {
     const OutsideCapture outside;
     check(cudaFree(nullptr), "start");
     cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, gather_kernel().function), "load code");
+    check(cudaFuncGetAttributes(&attributes, probe_function()), "load code");
     any_card_started = true;
     return card;
 }

@@ -35,4 +35,7 @@ struct Kernel {
     unsigned transforms() const { return threads / static_cast<unsigned>(shape.threads()); }
 };
 
+/// A kernel to load, which shows whether the build has code for a card.
+const void* probe_function();
+
 } // namespace pulsecomp::backend::cuda
