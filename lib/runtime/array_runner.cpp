@@ -7,8 +7,6 @@
 namespace pulsecomp {
 namespace {
 
-using Target = ArrayJob::Target;
-
 constexpr std::size_t kept_shapes = 4;
 /// The CPU's time, on one core, for the part of a job on which "auto" times each device.
 constexpr Seconds race_length{0.05};
@@ -72,8 +70,8 @@ Pipeline& ArrayRunner::pipeline_for(const ArrayJob& job, Prepared& prepared, Dev
     if (!pipeline || (!on_gpu && pipeline->operation().provisional && thorough())) {
         pipeline.reset();
         published_ = nullptr;
-        backend::OperationPtr operation =
-            on_gpu ? job.plan(Target::gpu, false) : job.plan(Target::cpu, thorough());
+        backend::OperationPtr operation = on_gpu ? job.plan(ArrayJob::Target::gpu, false)
+                                                 : job.plan(ArrayJob::Target::cpu, thorough());
         std::unique_ptr<backend::Stage> gpu;
         if (on_gpu) {
             gpu = shrinking_to_fit(operation, [&](const auto& planned) {
@@ -139,8 +137,8 @@ void ArrayRunner::run_in_host_memory(ArrayJob& job, Prepared& prepared) {
 void ArrayRunner::run_through(Pipeline& pipeline, ArrayJob& job, bool racing) {
     const backend::Operation& operation = pipeline.operation();
     const std::size_t hop = pipeline.info().hop;
-    const Target target =
-        pipeline.info().device.kind == Device::Kind::cuda ? Target::gpu : Target::cpu;
+    const auto target = pipeline.info().device.kind == Device::Kind::cuda ? ArrayJob::Target::gpu
+                                                                          : ArrayJob::Target::cpu;
     std::size_t batches = job.batches(operation, hop);
     if (racing) {
         const double share =
@@ -169,7 +167,7 @@ void ArrayRunner::run_on_card(ArrayJob& job, Prepared& prepared, CudaStream stre
         backend::cuda::refuse_capture(stream.device, stream.handle);
         prepared.card_stage.reset();
         published_ = nullptr;
-        prepared.on_card = job.plan(Target::on_card, false);
+        prepared.on_card = job.plan(ArrayJob::Target::on_card, false);
         prepared.card_stage = shrinking_to_fit(prepared.on_card, [&](const auto& planned) {
             return make_on_card_stage(planned, options_, stream.device);
         });
@@ -182,7 +180,7 @@ void ArrayRunner::run_on_card(ArrayJob& job, Prepared& prepared, CudaStream stre
             card_batch_.clear();
             card_batch_.on_card = true;
             const std::size_t samples =
-                job.describe(*prepared.on_card, 1, number, Target::on_card, card_batch_);
+                job.describe(*prepared.on_card, 1, number, ArrayJob::Target::on_card, card_batch_);
             monitor_->count_batch(samples, time_of([&] { stage.run(card_batch_, stream.handle); }));
             job.take(card_batch_, *monitor_);
         }

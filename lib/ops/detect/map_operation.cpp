@@ -34,7 +34,12 @@ MapOperation::MapOperation(const CompressPlan& compression, DopplerPlan transfor
         ports.push_back({port::lost, Port::Role::report, sizeof(std::uint64_t), compress.rows});
     }
     if (tuning->thresholds) {
-        cfar = {doppler, tuning->thresholds, tuning->cap, doppler, slots, threads};
+        cfar = {static_cast<const MapShape&>(doppler),
+                tuning->thresholds,
+                tuning->cap,
+                doppler,
+                slots,
+                threads};
         ports.push_back(cfar->report_port());
     }
 }

@@ -9,7 +9,6 @@ namespace pulsecomp {
 namespace {
 
 using backend::Sidelobes;
-using Echo = RangeResponse::Echo;
 
 /// Cells to a side. They bound the work for each cell that is vetted. Sidelobes further out than
 /// this are even enough to be treated as clutter.
@@ -108,7 +107,7 @@ int range_reach(const RangeResponse& response, int stride, int columns) {
 }
 
 /// The lag of the brightest searched cell of `echo`. Doppler moves the peak of a sweep.
-std::int64_t peak_of(const RangeResponse::Lags& lags, const Echo& echo, int stride) {
+std::int64_t peak_of(const RangeResponse::Lags& lags, const RangeResponse::Echo& echo, int stride) {
     std::int64_t peak = 0;
     for (std::int64_t cell = -8; echo.shift != 0 && cell <= 8; ++cell) {
         peak = std::abs(lags[cell * stride]) > 1.001 * std::abs(lags[peak]) ? cell * stride : peak;
@@ -159,19 +158,20 @@ std::vector<std::int64_t> cut_lengths(std::int64_t whole, std::int64_t shortest)
 }
 
 Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int columns,
-                              std::span<const Echo> forms,
+                              std::span<const RangeResponse::Echo> forms,
                               std::span<const std::int64_t> cut_lengths,
                               std::vector<float>& tables) {
     const int reach = range_reach(response, stride, columns);
     const bool traces = forms[0].harmonic != 0 || forms[0].mirrored;
 
-    const auto envelope_of = [&](std::initializer_list<Echo> echoes, double lobe_width) {
+    const auto envelope_of = [&](std::initializer_list<RangeResponse::Echo> echoes,
+                                 double lobe_width) {
         Envelope envelope(reach);
-        for (const Echo& echo : echoes) {
+        for (const RangeResponse::Echo& echo : echoes) {
             const RangeResponse::Lags own = response(echo);
             const RangeResponse::Lags spread = response.spread(echo);
             const std::int64_t peak = peak_of(own, echo, stride);
-            for (const Echo& form : forms) {
+            for (const RangeResponse::Echo& form : forms) {
                 const RangeResponse::Lags trace =
                     traces ? response({echo.delay, echo.shift, echo.received, 0, form.harmonic,
                                        form.mirrored})
@@ -205,9 +205,10 @@ Sidelobes add_range_sidelobes(const RangeResponse& response, int stride, int col
 
 Sidelobes add_spread(const RangeResponse& response, int stride, int columns,
                      std::span<const std::int64_t> cut_lengths, std::vector<float>& tables) {
-    const auto envelope_of = [&](std::initializer_list<Echo> echoes, double /*lobe_width*/) {
+    const auto envelope_of = [&](std::initializer_list<RangeResponse::Echo> echoes,
+                                 double /*lobe_width*/) {
         Envelope envelope(range_reach(response, stride, columns));
-        for (const Echo& echo : echoes) {
+        for (const RangeResponse::Echo& echo : echoes) {
             const RangeResponse::Lags own = response(echo);
             const RangeResponse::Lags spread = response.spread(echo);
             const std::int64_t peak = peak_of(own, echo, stride);

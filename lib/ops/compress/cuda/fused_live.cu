@@ -8,10 +8,10 @@ namespace pulsecomp::backend::cuda {
 namespace {
 
 /// Leaves in `v` the filter that one row of references makes for one channel.
-template <int Size, Fused variant>
-__device__ __forceinline__ void make_filter(float2 (&v)[FusedLayout<Size, variant>::points],
-                                            const LiveParams& p, const Team<Size, variant>& team,
-                                            unsigned row, unsigned channel) {
+template <int Size, Fused variant, int Points>
+__device__ __forceinline__ void make_filter(float2 (&v)[Points], const LiveParams& p,
+                                            const Team<Size, variant>& team, unsigned row,
+                                            unsigned channel) {
     using Layout = FusedLayout<Size, variant>;
     const Power share = load_reference<Reuse::in_l2>(v, p.live, row, team.t, Layout::team);
     if (const std::int64_t later = row + p.rows_ahead; later < p.live.rows) {
