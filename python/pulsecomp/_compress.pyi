@@ -34,6 +34,7 @@ class Engine:
         out: NDArray[Any],
         references: NDArray[Any] | None,
         rows: int,
+        first_pulse: int,
         /,
     ) -> int: ...
     def enqueue(
@@ -43,6 +44,7 @@ class Engine:
         out: int,
         references: int,
         rows: int,
+        first_pulse: int,
         device: int,
         stream: int,
         /,

@@ -47,7 +47,14 @@ class Chain:
         /,
     ) -> None: ...
     def run(
-        self, x: int, pulses: int, maps: int, references: int, where: _Pair | None, /
+        self,
+        x: int,
+        pulses: int,
+        maps: int,
+        references: int,
+        first_pulse: int,
+        where: _Pair | None,
+        /,
     ) -> tuple[NDArray[np.uint64], int, list[int]]: ...
     def lost_pulses(self) -> int: ...
     def shape(self, pulses: int, /) -> tuple[int, int, int, int]: ...

@@ -41,7 +41,13 @@ class Engines(Generic[Engine]):
         self.latest: Engine = self._engine(options.get("input_format", "cf32"), live_format)
 
     def for_call(
-        self, library: NumPyArrays, x: Array, input_format: str, pulses: int, given: Array | None
+        self,
+        library: NumPyArrays,
+        x: Array,
+        input_format: str,
+        pulses: int,
+        given: Array | None,
+        first_pulse: int,
     ) -> tuple[Engine, Array | None, int]:
         """Return the engine for `x`, with any live references beside `x` and their number.
 
@@ -54,7 +60,8 @@ class Engines(Generic[Engine]):
         elif given is not None:
             raise TypeError("references is for a Live reference, but this one is stored")
         elif self._rows and not self._rows.are_stored_for(pulses):
-            references, live_format, rows = self._rows.beside(library, x, pulses), "cf32", pulses
+            references = self._rows.beside(library, x, pulses, first_pulse)
+            live_format, rows = "cf32", pulses
         engine = self.latest = self._engine(input_format, live_format)
         return engine, references, rows
 

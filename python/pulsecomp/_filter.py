@@ -38,15 +38,17 @@ class PulseRows:
         """Return whether the rows repeat within this many pulses, and can be stored."""
         return self._rows.shape[0] < pulses and self._can_be_stored
 
-    def beside(self, library: NumPyArrays, x: Array, pulses: int) -> Array:
-        """Return a row for each of the `pulses` of `x`, in the memory where `x` is."""
+    def beside(self, library: NumPyArrays, x: Array, pulses: int, first: int = 0) -> Array:
+        """Return a row for each of the `pulses` of `x`, from pulse `first` on, where `x` is."""
         # The last answer is kept, so that the rows cross to a GPU once for many calls.
-        place = type(library), library.card(x), pulses
+        cycle = self._rows.shape[0]
+        first %= cycle
+        place = type(library), library.card(x), pulses, first
         known, rows = self._placed
         if known != place:
-            rows, cycle = self._rows, self._rows.shape[0]
-            if cycle != pulses:
-                rows = rows[:pulses] if cycle > pulses else rows[np.arange(pulses) % cycle]
+            rows, end = self._rows, first + pulses
+            if (first, end) != (0, cycle):
+                rows = rows[first:end] if end <= cycle else rows[np.arange(first, end) % cycle]
             rows = library.beside(rows, x)
             self._placed = place, rows
         return rows

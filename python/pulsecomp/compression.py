@@ -13,7 +13,7 @@ from ._arrays import Array, GpuArrays, NumPyArrays, adopted, as_samples, library
 from ._cache import PlanCache
 from ._engines import Engines
 from ._filter import Filter, PulseRows
-from ._options import Options, Stats, calibrated_channels, checked_options
+from ._options import Options, Stats, calibrated_channels, checked_options, count
 from ._references import (
     Live,
     Reference,
@@ -88,7 +88,12 @@ class Compressor:
         self._ready: tuple[type | None, Any, NumPyArrays, _Call] = None, (), NumPyArrays(), no_call
 
     def __call__(
-        self, x: Array, out: Array | None = None, *, references: Array | None = None
+        self,
+        x: Array,
+        out: Array | None = None,
+        *,
+        references: Array | None = None,
+        first_pulse: int = 0,
     ) -> Array:
         """Return the compressed `x`, in `out` if that is given.
 
@@ -98,8 +103,11 @@ class Compressor:
 
         With a `Live` reference, `references` is `[pulses, length]`, or one row for all the pulses.
         A pulse whose row is all zero or not finite gives zeros, and `stats()` counts it as lost.
+
+        `first_pulse` is the number of the first pulse of `x`, which picks its place in a cycle.
         """
-        return _delivered(self._compute(x, out, references)[0], out)
+        first = first_pulse and count("first_pulse", first_pulse)
+        return _delivered(self._compute(x, out, references, first)[0], out)
 
     def stats(self) -> Stats:
         """Return the device in use, counts of samples, batches and faults, latency and memory."""
@@ -111,7 +119,9 @@ class Compressor:
             reference = reference.taps[None]
         return functools.partial(Compressor, **self._options), (reference,)
 
-    def _compute(self, x: Array, out: Array | None, references: Array | None) -> tuple[Array, int]:
+    def _compute(
+        self, x: Array, out: Array | None, references: Array | None, first: int = 0
+    ) -> tuple[Array, int]:
         """Return the result, which is `out` if the engine can write there, and the pulses lost."""
         kind, form, library, call = self._ready
         if type(x) is not kind or library.form(x) != form:
@@ -122,7 +132,9 @@ class Compressor:
             self._ready = type(x), library.form(x), library, call
         input_format, _, layout, out_shape = call
         pulses = layout[1]
-        engine, live, rows = self._engines.for_call(library, x, input_format, pulses, references)
+        engine, live, rows = self._engines.for_call(
+            library, x, input_format, pulses, references, first
+        )
         if live is not None and rows not in (1, pulses):
             raise ValueError(
                 f"references has {rows} rows, but needs one for each of the {pulses} pulses, or "
@@ -142,11 +154,11 @@ class Compressor:
         y: Array = out if direct else library.empty(x, out_shape, self._dtype)
 
         if not isinstance(library, GpuArrays):
-            return y, engine.run(x, layout, y, live, rows)
+            return y, engine.run(x, layout, y, live, rows, first)
         address = library.address
         card, stream = library.stream(x)
         start = 0 if live is None else address(live)
-        return y, engine.enqueue(address(x), layout, address(y), start, rows, card, stream)
+        return y, engine.enqueue(address(x), layout, address(y), start, rows, first, card, stream)
 
     def _prepare(self, input_format: str, shape: tuple[int, ...]) -> _Call:
         calibrated_channels(self._options, shape)

@@ -161,7 +161,7 @@ class PulseDoppler:
         self._engines = Engines(self._arguments[0], self._options, make, self._arguments[2])
 
     def __call__(
-        self, x: Array, maps: bool = False, *, references: Array | None = None
+        self, x: Array, maps: bool = False, *, references: Array | None = None, first_pulse: int = 0
     ) -> Detections:
         """Search each whole interval of `x`: `[pulses, samples]`, after any axis for channels.
 
@@ -170,6 +170,8 @@ class PulseDoppler:
 
         With a `Live` reference, `references` is `[pulses, length]`. A pulse whose row is all zero
         or not finite is lost in the same way.
+
+        `first_pulse` is the number of the first pulse of `x`, which picks its place in a cycle.
         """
         mask = np.ma.getmask(x)
         library, x = adopted(x)
@@ -183,7 +185,10 @@ class PulseDoppler:
             raise ValueError(f"x has {shape[-2]} pulses, but an interval needs {least}")
 
         pulses = shape[-2]
-        engine, live, rows = self._engines.for_call(library, x, input_format, pulses, references)
+        first = count("first_pulse", first_pulse)
+        engine, live, rows = self._engines.for_call(
+            library, x, input_format, pulses, references, first
+        )
         if live is not None and rows != pulses:
             raise ValueError(
                 f"references has {rows} rows, but needs one for each of the {pulses} pulses"
@@ -197,6 +202,7 @@ class PulseDoppler:
             pulses,
             _address(library, power),
             _address(library, live),
+            first,
             _stream(library, x),
         )
         targets = found.view(_TARGET)
@@ -289,6 +295,7 @@ def range_doppler(
             together * pulses,
             _address(library, power) + power.nbytes // sets * first,
             _address(library, live),
+            first,
             _stream(library, x),
         )
     # Every set of channels meets the same references.

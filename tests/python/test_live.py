@@ -383,6 +383,20 @@ def test_a_phase_cycle_is_its_expanded_taps(backend, phases, length, presum):
     assert error(maps, maps_of(each_compressed(x, rows))) < 2 * BOUND
 
 
+@pytest.mark.parametrize("cycle", [3, 11, 16])
+@pytest.mark.parametrize("phases", [False, True])
+def test_a_call_may_begin_anywhere_in_a_cycle(backend, cycle, phases):
+    angles = 9 * noise(cycle, 2).real
+    rows = np.outer(np.exp(1j * angles), ROWS[0]) if phases else ROWS[:cycle]
+    reference = pulsecomp.phase_cycle(ROWS[0], angles) if phases else Filter(rows, per_pulse=True)
+    compressor = Compressor(reference, **backend)
+    detector = PulseDoppler(reference, 300, 8, 1e6, 1e-3, detect=False, **backend)
+    for first in 0, 5, 2**40 + 1:
+        right = each_compressed(X[:8], rows[np.arange(first, first + 8) % cycle])
+        assert error(compressor(X[:8], first_pulse=first), right) < BOUND
+        assert error(detector(X[:8], first_pulse=first).maps[0], maps_of(right)) < 2 * BOUND
+
+
 def test_a_million_phases_cost_a_number_each(backend):
     pulse, phases = noise(1000, 1), np.random.default_rng(0).uniform(-3, 3, 10**6)
     pickled = pickle.dumps(pulsecomp.phase_cycle(pulse, phases))

@@ -89,18 +89,21 @@ void bind_options(py::module_& module) {
     module.attr("option_table") = describe_options();
 }
 
+/// Channels, pulses and samples.
 using Dimensions = std::array<std::size_t, 3>;
 
-Shape shape_from(const Dimensions& dimensions, LiveReferences references = {}) {
+Shape shape_from(const Dimensions& dimensions, LiveReferences references = {},
+                 std::uint64_t first_pulse = 0) {
     return {.samples = dimensions[2],
             .pulses = dimensions[1],
             .channels = dimensions[0],
+            .first_pulse = first_pulse,
             .references = references};
 }
 
 /// Compresses arrays in host memory, and returns the pulses that were lost.
 std::uint64_t run_on_host(Compressor& engine, py::handle x, Dimensions shape, py::handle out,
-                          py::handle references, std::size_t rows) {
+                          py::handle references, std::size_t rows, std::uint64_t first_pulse) {
     const ArrayView from(x, ArrayView::Access::read);
     const ArrayView to(out, ArrayView::Access::write);
     ArrayView held;
@@ -112,7 +115,7 @@ std::uint64_t run_on_host(Compressor& engine, py::handle x, Dimensions shape, py
     std::uint64_t lost = 0;
     run_and_warn(engine, [&] {
         const std::uint64_t before = engine.lost_pulses();
-        engine(from.memory(), shape_from(shape, live), to.memory());
+        engine(from.memory(), shape_from(shape, live, first_pulse), to.memory());
         lost = engine.lost_pulses() - before;
     });
     return lost;
@@ -121,9 +124,10 @@ std::uint64_t run_on_host(Compressor& engine, py::handle x, Dimensions shape, py
 /// The same for arrays on a GPU.
 std::uint64_t run_on_card(Compressor& engine, std::uintptr_t x, Dimensions shape,
                           std::uintptr_t out, std::uintptr_t references, std::size_t rows,
-                          int device, std::uintptr_t stream) {
+                          std::uint64_t first_pulse, int device, std::uintptr_t stream) {
     const std::uint64_t before = engine.lost_pulses();
-    engine(at_address<const void>(x), shape_from(shape, {at_address<const void>(references), rows}),
+    engine(at_address<const void>(x),
+           shape_from(shape, {at_address<const void>(references), rows}, first_pulse),
            at_address<void>(out), {device, at_address<void>(stream)});
     return engine.lost_pulses() - before;
 }

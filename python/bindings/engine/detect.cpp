@@ -98,14 +98,14 @@ void bind_cfar(py::module_& module) {
 
 /// `references` is the address of a row for each pulse, or 0 for a stored reference.
 py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, std::uintptr_t maps,
-                    std::uintptr_t references, const Where& where) {
+                    std::uintptr_t references, std::uint64_t first_pulse, const Where& where) {
     const auto* const in = at_address<const void>(x);
     auto* const out = at_address<float>(maps);
     const LiveReferences live{at_address<const void>(references), references != 0 ? pulses : 0};
     std::vector<MapReport> reports;
     run_and_warn(chain, [&] {
-        reports = where ? chain(in, pulses, out, 0, stream_of(*where), live)
-                        : chain(in, pulses, out, 0, live);
+        reports = where ? chain(in, pulses, out, first_pulse, stream_of(*where), live)
+                        : chain(in, pulses, out, first_pulse, live);
     });
     Records records;
     std::size_t dropped = 0;
