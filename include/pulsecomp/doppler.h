@@ -81,6 +81,8 @@ struct MapReport {
     /// samples count as zeros. If the samples are too large or too small for a map in single
     /// precision, all its pulses count as lost.
     std::size_t lost_pulses = 0;
+    /// Those pulses, in order and counted from the interval's first.
+    std::vector<std::size_t> lost;
 };
 
 /// Compression, MTI, the Doppler transform and CFAR on arrays, in one trip to the device.

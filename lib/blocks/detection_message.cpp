@@ -47,7 +47,7 @@ pmt::pmt_t detections_message(const ::pulsecomp::Interval& interval,
     }
     return fields.count("dropped", report.dropped)
         .count("skipped_pulses", interval.skipped_pulses)
-        .count("lost_pulses", interval.lost_with(report.lost_pulses, axes.pulses))
+        .count("lost_pulses", interval.lost_with(report.lost))
         .add("pulse_time", time_tag(interval.facts.time))
         .count("pulse_index", interval.facts.index)
         .count("channel", report.channel)

@@ -6,6 +6,7 @@
 #include <deque>
 #include <optional>
 #include <utility>
+#include <vector>
 
 namespace pulsecomp {
 
@@ -14,13 +15,17 @@ struct Interval {
     std::uint64_t number = 0;
     std::uint64_t first = 0; ///< Counts the pulses that came, whatever their index.
     PulseFacts facts;        ///< Of its first pulse.
-    std::size_t lost_pulses = 0;
+    /// The pulses that came with samples missing, in order and counted from its first.
+    std::vector<std::size_t> damaged;
     /// Pulses since the last interval that are in no map: dropped, or cut off by a break.
     std::uint64_t skipped_pulses = 0;
 
-    /// Adds the pulses that a map found to have lost samples. They may be some of the same.
-    std::size_t lost_with(std::size_t found, std::size_t pulses) const {
-        return std::min(lost_pulses + found, pulses);
+    /// Counts the pulses that came damaged or that a map `found` to be lost, each of them once.
+    std::size_t lost_with(const std::vector<std::size_t>& found) const {
+        const auto is_new = [&](std::size_t pulse) {
+            return !std::ranges::binary_search(damaged, pulse);
+        };
+        return damaged.size() + static_cast<std::size_t>(std::ranges::count_if(found, is_new));
     }
 
     /// Seconds on the radio's clock at its middle, which is when a moving target is at its range.
@@ -48,10 +53,13 @@ public:
         if (waiting_.size() < pulses_) {
             return std::nullopt;
         }
-        const Interval interval{
-            made_++, first_waiting(), waiting_.front(),
-            static_cast<std::size_t>(std::ranges::count(waiting_, true, &PulseFacts::damaged)),
-            std::exchange(skipped_, 0)};
+        Interval interval{
+            made_++, first_waiting(), waiting_.front(), {}, std::exchange(skipped_, 0)};
+        for (std::size_t n = 0; n < pulses_; ++n) {
+            if (waiting_[n].damaged) {
+                interval.damaged.push_back(n);
+            }
+        }
         waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(step_));
         unused_ = 0;
         return interval;

@@ -61,7 +61,7 @@ void DetectionTable::add(const Interval& interval, const MapAxes& axes, const Ma
     }
     // The recording's gaps cost pulses that the map itself cannot tell from silence.
     MapReport whole = report;
-    whole.lost_pulses = interval.lost_with(report.lost_pulses, axes.pulses);
+    whole.lost_pulses = interval.lost_with(report.lost);
     std::vector<std::string> values;
     for (const TargetDetection& target : report.targets) {
         values = {number(interval.middle(axes.pulses, axes.pri), 7)};

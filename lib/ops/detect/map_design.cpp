@@ -428,7 +428,12 @@ std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
         constexpr float faintest = 1e-32F;
         const auto brightest = std::bit_cast<float>(report.brightest & -backend::segment_columns);
         const bool in_range = brightest == 0 || (brightest > faintest && std::isfinite(brightest));
-        result.lost_pulses = in_range ? lost : base_.rows;
+        for (std::size_t pulse = 0; (lost > 0 || !in_range) && pulse < base_.rows; ++pulse) {
+            if (!in_range || is_lost(batch, interval * step() + pulse)) {
+                result.lost.push_back(pulse);
+            }
+        }
+        result.lost_pulses = result.lost.size();
     }
     return results;
 }

@@ -63,7 +63,6 @@ void MapCutter::start(bool resume) {
         consumed_ = lost_counted_ = 0;
         cutter_ = IntervalCutter(design_.axes().pulses, design_.step());
         intervals_.clear();
-        damaged_.clear();
     }
 }
 
@@ -71,9 +70,6 @@ std::size_t MapCutter::ready(const backend::Operation& /*operation*/, StreamBuff
                              StreamBuffers::Input input) {
     while (cutter_.pushed() < consumed_ + input.items) {
         const PulseFacts pulse = buffers.facts(cutter_.pushed() - consumed_);
-        if (pulse.damaged) {
-            damaged_.insert(cutter_.pushed());
-        }
         if (const auto interval = cutter_.push(pulse)) {
             intervals_.push_back(*interval);
         }
@@ -143,12 +139,7 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
         lost_counted_ = end;
     }
     for (std::size_t number = 0; number < count; ++number) {
-        Interval interval = intervals_[finished_.size()];
-        // A report counts the pulses that the batch lost, so the interval's count leaves those out.
-        interval.lost_pulses -= std::count_if(
-            damaged_.lower_bound(interval.first),
-            damaged_.lower_bound(interval.first + design_.axes().pulses),
-            [&](std::uint64_t pulse) { return planned.cfar && is_lost(batch, pulse - first); });
+        const Interval& interval = intervals_[finished_.size()];
         const MapAxes axes = design_.axes_for(interval.facts);
         finished_.push_back({interval, axes, design_.read(planned, batch, number, axes)});
         for (MapReport& report : finished_.back().reports) {
@@ -172,7 +163,6 @@ std::size_t MapCutter::release(const backend::Operation& /*operation*/, std::siz
     }
     const std::uint64_t needed =
         intervals_.empty() ? cutter_.first_waiting() : intervals_.front().first;
-    damaged_.erase(damaged_.begin(), damaged_.lower_bound(needed));
     return needed - std::exchange(consumed_, needed);
 }
 

@@ -4,8 +4,6 @@
 #include "ops/detect/live_tuner.h"
 #include "runtime/stream_cutter.h"
 
-#include <set>
-
 namespace pulsecomp {
 
 /// Pulse-Doppler detection's part in a stream. The inputs are the channels and then, for a Live
@@ -66,13 +64,12 @@ private:
     std::size_t tuned_intervals_ = SIZE_MAX; ///< Of the next ones, those that the tuning suits.
 
     IntervalCutter cutter_;
-    bool ended_ = false;              ///< `cutter_` has had the stream's last pulse.
-    std::uint64_t consumed_ = 0;      ///< Pulses since the stream began.
-    std::uint64_t lost_counted_ = 0;  ///< The monitor has heard of the lost pulses before this one.
-    std::set<std::uint64_t> damaged_; ///< The unconsumed pulses that came with samples missing.
-    std::deque<Interval> intervals_;  ///< Those that are not yet released.
-    std::size_t submitted_ = 0;       ///< Of `intervals_`.
-    std::deque<Finished> finished_;   ///< For the first of `intervals_`.
+    bool ended_ = false;             ///< `cutter_` has had the stream's last pulse.
+    std::uint64_t consumed_ = 0;     ///< Pulses since the stream began.
+    std::uint64_t lost_counted_ = 0; ///< The monitor has heard of the lost pulses before this one.
+    std::deque<Interval> intervals_; ///< Those that are not yet released.
+    std::size_t submitted_ = 0;      ///< Of `intervals_`.
+    std::deque<Finished> finished_;  ///< For the first of `intervals_`.
     std::vector<Finished> released_;
 };
 
