@@ -1,9 +1,11 @@
 #include "blocks/block_buffers.h"
 
+#include "blocks/stream_graph.h"
 #include "device/fftw.h"
 #include "device/spin.h"
 #include "device/stage.h"
 
+#include <fmt/core.h>
 #include <gnuradio/block_detail.h>
 #include <gnuradio/buffer.h>
 #include <gnuradio/buffer_reader.h>
@@ -11,7 +13,6 @@
 
 #include <cmath>
 #include <ranges>
-#include <set>
 
 namespace gr::pulsecomp {
 namespace {
@@ -33,8 +34,9 @@ StreamBuffers::Input fill_of(gr::buffer_reader& port) {
 
 } // namespace
 
-BlockBuffers::BlockBuffers(gr::block& block, const ::pulsecomp::StreamLayout& layout)
-    : block_(block), layout_(layout) {
+BlockBuffers::BlockBuffers(gr::block& block, const ::pulsecomp::StreamLayout& layout,
+                           RingWindow::OnDeadlock on_deadlock)
+    : block_(block), layout_(layout), window_(block, std::move(on_deadlock)) {
     ask_for_rings();
 }
 
@@ -45,6 +47,7 @@ void BlockBuffers::ask_for_rings(std::size_t most_outputs) {
     block_.set_output_multiple(
         static_cast<int>(std::clamp<std::size_t>(most_outputs / 2, 1, half)));
     block_.set_relative_rate(layout_.output_ring, layout_.input_ring);
+    asked_input_ = block_.output_multiple() * layout_.input_ring / layout_.output_ring * 2;
 }
 
 void BlockBuffers::obey_max_output_buffer() {
@@ -74,10 +77,13 @@ bool BlockBuffers::start(std::optional<int> card) {
     for (int port = 0; port < detail->noutputs(); ++port) {
         take(detail->output(port), output_size_);
     }
+    costly_batch_ = 0;
+    window_.start();
     return locked;
 }
 
 void BlockBuffers::stop() {
+    window_.stop();
     locks_.clear();
     read_at_stop_ = block_.detail() ? block_.nitems_read(0) : 0;
     ask_for_rings();
@@ -92,6 +98,7 @@ StreamBuffers::Input BlockBuffers::input() const {
             least = fill;
         }
     }
+    least.enough = window_.worth_waiting_for();
     return least;
 }
 
@@ -132,34 +139,43 @@ void BlockBuffers::stay_awake(gr_vector_int& required, std::size_t items) const 
     std::ranges::fill(required, 0);
 }
 
-std::optional<BlockBuffers::Fork> BlockBuffers::full_fork_upstream(std::size_t items) const {
-    constexpr std::size_t ample_bytes = std::size_t{8} << 20;
-    std::vector<gr::block_detail_sptr> unvisited{block_.detail()};
-    std::set<gr::buffer_reader*> seen;
-    while (!unvisited.empty()) {
-        const gr::block_detail_sptr detail = std::move(unvisited.back());
-        unvisited.pop_back();
-        for (int port = 0; detail && port < detail->ninputs(); ++port) {
-            const gr::buffer_reader_sptr branch = detail->input(port);
-            if (!seen.insert(branch.get()).second) {
-                continue;
-            }
-            const gr::buffer_sptr ring = branch->buffer();
-            // The ring may carry as samples what reaches us as pulses.
-            const std::size_t item_bytes = ring->get_sizeof_item();
-            const std::size_t needed =
-                items * std::max<std::size_t>(layout_.input_item_bytes[0] / item_bytes, 1);
-            const gr::thread::scoped_lock lock(*ring->mutex());
-            const auto half = static_cast<int>(ring->bufsize() / 2);
-            const bool held_by_another =
-                ring->space_available() < half && branch->items_available() < half;
-            if (held_by_another && ring->bufsize() <= 2 * needed) {
-                return Fork{ring->link()->alias(), std::max(4 * needed, ample_bytes / item_bytes)};
-            }
-            unvisited.push_back(ring->link()->detail());
+void BlockBuffers::need(std::size_t least_input) {
+    // Even the slowest stream, of 8,000 cf32 samples a second, brings this within max_latency.
+    const double patient_bytes = layout_.max_latency.count() * 8000 * sizeof(gr_complex);
+    const double inputs_per_output =
+        static_cast<double>(layout_.input_ring) / static_cast<double>(layout_.output_ring);
+    const double inputs =
+        std::clamp(patient_bytes / static_cast<double>(layout_.input_item_bytes[0]),
+                   static_cast<double>(costly_batch_) * inputs_per_output,
+                   static_cast<double>(layout_.input_ring + 1));
+    window_.need(least_input + static_cast<std::size_t>(inputs),
+                 1 + static_cast<std::size_t>(inputs / inputs_per_output));
+}
+
+/// With a long reference, a small batch costs as much as a large one. The window follows the rate,
+/// which would follow the batch, so the stream would stay slow for no other reason.
+void BlockBuffers::worked(std::size_t produced, ::pulsecomp::Seconds took) {
+    if (produced > 0) {
+        const bool holds_stream_up =
+            took > std::chrono::milliseconds(5) && window_.outputs_drained();
+        costly_batch_ = holds_stream_up
+                            ? std::min(2 * std::max(costly_batch_, produced), layout_.output_ring)
+                            : costly_batch_ / 2;
+    }
+}
+
+std::string BlockBuffers::why_input_is_small() const {
+    for (const gr::buffer_reader* input : graph::inputs_of(block_)) {
+        if (const gr::buffer_sptr ring = input->buffer(); ring->bufsize() < asked_input_) {
+            return fmt::format(
+                "this block was connected under lock(), and GNU Radio does not "
+                "enlarge the buffer of {0} then. Connect it between wait() and "
+                "start() instead, or give {0} a min_output_buffer (Minoutbuf) of {1} "
+                "before the flowgraph first starts",
+                ring->link()->alias(), layout_.input_ring);
         }
     }
-    return std::nullopt;
+    return "raise or remove this block's max_output_buffer (Maxoutbuf)";
 }
 
 } // namespace gr::pulsecomp

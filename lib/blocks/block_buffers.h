@@ -1,5 +1,6 @@
 #pragma once
 
+#include "blocks/ring_window.h"
 #include "runtime/stream_cutter.h"
 
 #include <gnuradio/block.h>
@@ -11,13 +12,14 @@
 
 namespace gr::pulsecomp {
 
-/// A block's view of the scheduler's ring buffers around it: their size, page locks and fill.
-/// The constructor and obey_max_output_buffer() run before the block starts. The rest run on the
-/// block's own thread, from its start() to its stop().
+/// A block's view of the scheduler's ring buffers around it: their size, window, page locks and
+/// fill. The constructor and obey_max_output_buffer() run before the block starts. The rest run on
+/// the block's own thread, from its start() to its stop().
 class BlockBuffers {
 public:
     /// Makes the scheduler give the block rings of the layout's sizes. `layout` must outlive this.
-    BlockBuffers(gr::block& block, const ::pulsecomp::StreamLayout& layout);
+    BlockBuffers(gr::block& block, const ::pulsecomp::StreamLayout& layout,
+                 RingWindow::OnDeadlock on_deadlock);
 
     /// Shrinks the rings on both sides to suit any max_output_buffer that the user has set. Call it
     /// in check_topology().
@@ -41,14 +43,14 @@ public:
     /// more than `items`, and has work() called either way.
     void stay_awake(gr_vector_int& required, std::size_t items) const;
 
-    /// A block whose ring feeds several branches.
-    struct Fork {
-        std::string name;
-        std::size_t enough_items; ///< A size for that ring which would let the flowgraph run.
-    };
-    /// A fork upstream whose ring another branch keeps full, and which is too small to let `items`
-    /// through to us. Should its branches meet again, they wait for each other for ever.
-    std::optional<Fork> full_fork_upstream(std::size_t items) const;
+    /// Keeps the windows open to `least_input` items, and to batches that are worth their cost.
+    void need(std::size_t least_input);
+    /// Tells how long a call took to produce so many items, which sizes those batches.
+    void worked(std::size_t produced, ::pulsecomp::Seconds took);
+    /// The output items that it pays to wait for room for.
+    std::size_t worth_writing() const { return window_.worth_writing(); }
+    /// Says why the input rings are smaller than the layout's, and what the user can do about it.
+    std::string why_input_is_small() const;
 
     // The smallest ring of each side, in items.
     std::size_t input_size() const { return input_size_; }
@@ -61,6 +63,9 @@ private:
 
     gr::block& block_;
     const ::pulsecomp::StreamLayout& layout_;
+    RingWindow window_;
+    std::size_t asked_input_ = 0;  ///< The size of input ring that the scheduler was asked for.
+    std::size_t costly_batch_ = 0; ///< Outputs to allow beyond the window, while batches are slow.
     std::size_t input_size_ = 0;
     std::size_t output_size_ = 0;
     std::size_t bytes_ = 0;

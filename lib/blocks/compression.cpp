@@ -44,14 +44,6 @@ public:
         return true;
     }
 
-    bool start() override {
-        computing_block_impl::start();
-        // Behind a slow reader, wait for room for a batch rather than compute many small ones.
-        set_min_noutput_items(
-            static_cast<int>(std::min(core().full_batch(), buffers().output_size() / 4)));
-        return true;
-    }
-
     bool stop() override {
         set_min_noutput_items(0);
         return computing_block_impl::stop();
@@ -59,6 +51,9 @@ public:
 
 private:
     void annotate(const ::pulsecomp::StreamCore::Released& released) override {
+        // Behind a slow reader, wait for room for a batch rather than compute many small ones.
+        set_min_noutput_items(static_cast<int>(std::min(
+            {core().full_batch(), buffers().output_size() / 4, buffers().worth_writing()})));
         get_damaged_references(damaged_references_, nitems_read(0),
                                nitems_read(0) + released.consumed);
         for (unsigned channel = 0; channel < options_.channels; ++channel) {

@@ -17,7 +17,12 @@ computing_block_impl::computing_block_impl(const std::shared_ptr<::pulsecomp::St
                                            const ::pulsecomp::Options& options,
                                            PulseTagReader reader)
     : cutter_(cutter), core_(*cutter, std::move(operation), options),
-      buffers_(*this, cutter->layout()), reporter_(*this, *d_logger), reader_(std::move(reader)),
+      buffers_(*this, cutter->layout(),
+               [this](const std::string& why) {
+                   core_.monitor().set_error(why);
+                   reporter_.advise("starved", why);
+               }),
+      reporter_(*this, *d_logger), reader_(std::move(reader)),
       reference_port_(*this, reporter_, cutter->layout().bank, options.max_latency,
                       [this](const auto& filter) { core_.set_reference(filter); }) {
     const ::pulsecomp::StreamLayout& layout = cutter->layout();
@@ -55,9 +60,9 @@ bool computing_block_impl::start() {
         read_until_ = nitems_read(0);
         reader_.restart(read_until_);
     }
-    starved_since_.reset();
     warned_of_pairing_ = false;
     core_.start(buffers_.input_size(), buffers_.output_size(), locked, resume);
+    buffers_.need(core_.least_input());
     core_.monitor().set_ring_bytes(buffers_.bytes());
     core_.monitor().set_error("");
     return true;
@@ -70,6 +75,7 @@ bool computing_block_impl::stop() {
 }
 
 void computing_block_impl::forecast(int /*noutput_items*/, gr_vector_int& required) {
+    buffers_.need(core_.least_input());
     const Input now = input();
     const auto [items, patience] = core_.wanted(*this, now);
     if (core_.stays_awake(*this, now)) {
@@ -77,13 +83,14 @@ void computing_block_impl::forecast(int /*noutput_items*/, gr_vector_int& requir
     } else {
         buffers_.wake_at(required, items, patience);
     }
-    watch_for_deadlock(now.items);
 }
 
 int computing_block_impl::general_work(int noutput_items, gr_vector_int& /*ninput_items*/,
                                        gr_vector_const_void_star& in, gr_vector_void_star& out) {
     try {
+        const auto began = Clock::now();
         const StreamCore::Released released = core_.work(*this, in, out, noutput_items);
+        buffers_.worked(released.produced, Clock::now() - began);
         if (live_port_ && released.consumed > 0) {
             check_pairing(nitems_read(0) + released.consumed - 1);
         }
@@ -93,12 +100,19 @@ int computing_block_impl::general_work(int noutput_items, gr_vector_int& /*ninpu
         annotate(released);
         consume_each(static_cast<int>(released.consumed));
         return static_cast<int>(released.produced);
+    } catch (const StreamCore::InputTooSmall& error) {
+        return fail(
+            std::runtime_error(fmt::format("{}: {}", error.what(), buffers_.why_input_is_small())));
     } catch (const std::exception& error) {
-        core_.stop();
-        core_.monitor().set_error(error.what());
-        reporter_.stopped(error);
-        return WORK_DONE;
+        return fail(error);
     }
+}
+
+int computing_block_impl::fail(const std::exception& error) {
+    core_.stop();
+    core_.monitor().set_error(error.what());
+    reporter_.stopped(error);
+    return WORK_DONE;
 }
 
 computing_block_impl::Input computing_block_impl::input() {
@@ -166,27 +180,6 @@ void computing_block_impl::announce(const StreamCore::Event& event) {
     case fault: tag("gpu_fault", reporter_.fault(event.fault)); break;
     case recovered: tag("gpu_recovered", reporter_.recovered()); break;
     case new_reference: tag("new_reference", pmt::from_uint64(event.changes)); break;
-    }
-}
-
-/// We can grow only the rings beside us, so one further up can hold the whole flowgraph still.
-void computing_block_impl::watch_for_deadlock(std::size_t items) {
-    const std::size_t needed = core_.least_input();
-    if (items == 0 || items >= needed) {
-        starved_since_.reset();
-    } else if (std::exchange(starved_at_, arrived_until_) != arrived_until_ || !starved_since_) {
-        starved_since_ = Clock::now();
-    } else if (Clock::now() - std::chrono::seconds(1) > *starved_since_) {
-        const auto fork = buffers_.full_fork_upstream(needed);
-        starved_since_ = fork ? Clock::time_point::max() : Clock::now(); // It is told only once.
-        if (fork) {
-            reporter_.advise(
-                "starved",
-                fmt::format("No output can come until {} items are here at once, but the buffer of "
-                            "{} is full: its other branch may be waiting for ours. Give that block "
-                            "a min_output_buffer (Minoutbuf) of {}.",
-                            needed, fork->name, fork->enough_items));
-        }
     }
 }
 

@@ -12,7 +12,7 @@ namespace gr::pulsecomp {
 /// The glue between the scheduler and a StreamCore, for every block that computes.
 ///
 /// It makes the stream ports of its cutter's layout, sizes and page-locks their rings, reads the
-/// pulses' tags, watches for deadlock, and serves the ports `reference` and `status`. A block adds
+/// pulses' tags, and serves the ports `reference` and `status`. A block adds
 /// a cutter and annotate(). Apart from computing_block's methods, only the scheduler calls it.
 class computing_block_impl : virtual public computing_block, private ::pulsecomp::StreamBuffers {
 public:
@@ -50,7 +50,7 @@ private:
 
     void read_tags();
     void announce(const ::pulsecomp::StreamCore::Event& event);
-    void watch_for_deadlock(std::size_t items);
+    int fail(const std::exception& error);
     void check_pairing(std::uint64_t item);
 
     const std::shared_ptr<::pulsecomp::StreamCutter> cutter_;
@@ -65,10 +65,6 @@ private:
     std::uint64_t read_until_ = 0;    ///< The reader has the tags before this item.
     bool warned_of_tag_ = false;
     bool warned_of_pairing_ = false;
-
-    /// When the input last grew, if it is still too little for any output.
-    std::optional<::pulsecomp::Clock::time_point> starved_since_;
-    std::uint64_t starved_at_ = 0; ///< What `arrived_until_` was then.
 
     ReferencePort reference_port_; ///< Its thread uses the members above, so it comes last.
 };

@@ -1,6 +1,7 @@
 #include <gnuradio/pulsecomp/echo_simulator.h>
 
 #include "blocks/radio_stream.h"
+#include "blocks/ring_window.h"
 #include "blocks/tags.h"
 #include "simulate/simulator.h"
 
@@ -22,7 +23,7 @@ public:
                          gr::io_signature::make(channels, channels, sizeof(gr_complex))),
           simulator_(std::move(simulator)), rate_(pmt::from_double(sample_rate)),
           frequency_(pmt::from_double(simulator_.scene().center_frequency)) {
-        enlarge_output_rings(*this, channels, sizeof(gr_complex));
+        window_.enlarge_outputs(channels, sizeof(gr_complex));
     }
 
     SimulatorStats stats() const override {
@@ -32,6 +33,12 @@ public:
 
     bool start() override {
         simulator_.restart();
+        window_.start();
+        return true;
+    }
+
+    bool stop() override {
+        window_.stop();
         return true;
     }
 
@@ -58,6 +65,7 @@ private:
 
     mutable std::mutex mutex_;
     SimulatorStats stats_;
+    RingWindow window_{*this};
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include <gnuradio/pulsecomp/pulse_source.h>
 
 #include "blocks/radio_stream.h"
+#include "blocks/ring_window.h"
 #include "blocks/tags.h"
 #include "framing/pulse_train.h"
 
@@ -27,7 +28,7 @@ public:
             length_key_ = pmt::intern(train_.options().length_tag);
         }
         if (train_.options().mode == ::pulsecomp::Transmit::continuous) {
-            enlarge_output_rings(*this, 1, sizeof(gr_complex));
+            window_.enlarge_outputs(1, sizeof(gr_complex));
         }
     }
 
@@ -56,8 +57,14 @@ public:
     }
 
     bool start() override {
+        window_.start();
         const std::lock_guard lock(mutex_);
         train_.restart();
+        return true;
+    }
+
+    bool stop() override {
+        window_.stop();
         return true;
     }
 
@@ -93,20 +100,20 @@ private:
         constexpr std::size_t stock_ring_bytes = 1 << 16;
         const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
         const std::size_t wanted =
-            std::min(waiting_bursts * length * sizeof(gr_complex), radio_ring_bytes);
+            std::min(waiting_bursts * length * sizeof(gr_complex), RingWindow::fast_ring_bytes);
         const std::size_t bytes = std::max(wanted / page * page, page);
         // The scheduler only lowers its stock size to a maximum, and only raises it to a minimum.
-        const auto items = static_cast<long>(bytes / sizeof(gr_complex));
         if (bytes < stock_ring_bytes) {
-            set_max_output_buffer(0, items);
+            set_max_output_buffer(0, static_cast<long>(bytes / sizeof(gr_complex)));
         } else {
-            set_min_output_buffer(0, items);
+            window_.enlarge_outputs(1, sizeof(gr_complex), bytes);
         }
     }
 
     mutable std::mutex mutex_;
     PulseTrain train_;
     pmt::pmt_t length_key_;
+    RingWindow window_{*this};
 };
 
 } // namespace

@@ -10,7 +10,7 @@ namespace gr::pulsecomp {
 
 /// How a computing block tells of trouble: in its log and on its `status` port.
 /// A block cannot throw from work(), start(), stop() or a handler without hanging the flowgraph.
-/// Any thread may call ignored(), and the block's own thread calls the rest.
+/// Any thread may call ignored() and advise(), and the block's own thread calls the rest.
 class Reporter {
 public:
     /// Registers the `status` port.

@@ -128,7 +128,9 @@ std::pair<std::size_t, Seconds> StreamCore::wanted(StreamBuffers& buffers,
     if (submitted_ > released_ || input.ended || left.count() <= 0 || change_is_due() || no_room) {
         return {1, left};
     }
-    return {cutter_.input_for(operation(), full_batch()), left};
+    return {std::max(least_input(),
+                     std::min(cutter_.input_for(operation(), full_batch()), input.enough)),
+            left};
 }
 
 bool StreamCore::stays_awake(StreamBuffers& buffers, StreamBuffers::Input input) {
@@ -157,10 +159,12 @@ void StreamCore::submit_ready(StreamBuffers& buffers, std::span<const void* cons
         const std::size_t full = full_batch();
         const std::size_t items = std::min(waiting, full);
         const std::size_t ahead = submitted_ - released_;
-        const std::size_t room = space - ahead;
+        const std::size_t room = space - std::min(space, ahead);
         // While the device is busy, a batch that is not full may as well grow.
-        const bool due = items == full || source.input.ended ||
-                         (timer_.left(now).count() <= 0 && pipeline().in_flight() == 0);
+        const bool waited =
+            timer_.left(now).count() <= 0 || source.input.items >= source.input.enough;
+        const bool due =
+            items == full || source.input.ended || (waited && pipeline().in_flight() == 0);
         if (items == 0 || !due || room == 0 || (room < items && ahead > 0)) {
             return;
         }
@@ -215,10 +219,8 @@ StreamCore::Released StreamCore::work(StreamBuffers& buffers, std::span<const vo
         apply_change();
     }
     if (const std::size_t needed = least_input(); needed >= input_ring_) {
-        throw std::runtime_error(
-            fmt::format("the input buffer holds {} items, but more than {} are needed at once; "
-                        "raise or remove max_output_buffer (Maxoutbuf), here or upstream",
-                        input_ring_ - 1, needed));
+        throw InputTooSmall(fmt::format(
+            "the input buffer holds {} items, but {} are needed at once", input_ring_ - 1, needed));
     }
     std::uint64_t finished = 0;
     for (;; pipeline().wait()) {

@@ -5,6 +5,7 @@
 #include "runtime/stream_cutter.h"
 
 #include <deque>
+#include <stdexcept>
 
 namespace pulsecomp {
 
@@ -26,6 +27,11 @@ public:
         std::size_t consumed = 0;
         std::size_t produced = 0;
         std::vector<Event> events;
+    };
+
+    /// What work() throws if the input buffer can never hold what one output needs.
+    struct InputTooSmall : std::runtime_error {
+        using std::runtime_error::runtime_error;
     };
 
     /// `cutter` must outlive it. Under "auto", this settles the device for good.

@@ -16,6 +16,8 @@ public:
     struct Input {
         std::size_t items = 0; ///< Unconsumed, on every input.
         bool ended = false;    ///< No more will come.
+        /// More than this may not come until some are consumed, so a batch should not wait for it.
+        std::size_t enough = SIZE_MAX;
     };
 
     virtual ~StreamBuffers() = default;
