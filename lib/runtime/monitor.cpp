@@ -41,28 +41,15 @@ void Monitor::count_batch(std::uint64_t samples, Seconds latency) {
 
 void Monitor::count_fault(const Fault& fault) {
     const std::lock_guard lock(mutex_);
-    ++stats_.faults;
+    ++faults_;
     stats_.last_fault = fault.message();
-}
-
-void Monitor::count_lost_pulses(std::size_t pulses) {
-    const std::lock_guard lock(mutex_);
-    stats_.lost_pulses += pulses;
-}
-
-std::uint64_t Monitor::lost_pulses() const {
-    const std::lock_guard lock(mutex_);
-    return stats_.lost_pulses;
-}
-
-std::uint64_t Monitor::faults() const {
-    const std::lock_guard lock(mutex_);
-    return stats_.faults;
 }
 
 Stats Monitor::stats() const {
     std::unique_lock lock(mutex_);
     Stats stats = stats_;
+    stats.faults = faults_;
+    stats.lost_pulses = lost_pulses_;
     stats.host_bytes += ring_bytes_;
     std::vector<float> latencies = latencies_;
     lock.unlock();

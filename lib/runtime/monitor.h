@@ -32,15 +32,18 @@ public:
     void set_error(const std::string& error);
     void count_batch(std::uint64_t samples, Seconds latency);
     void count_fault(const Fault& fault);
-    void count_lost_pulses(std::size_t pulses);
+    void count_lost_pulses(std::size_t pulses) { lost_pulses_ += pulses; }
 
     Stats stats() const;
-    std::uint64_t faults() const;
-    std::uint64_t lost_pulses() const;
+    std::uint64_t faults() const { return faults_; }
+    std::uint64_t lost_pulses() const { return lost_pulses_; }
 
 private:
     mutable std::mutex mutex_;
     std::atomic<bool> in_trial_{false};
+    /// These two are read around every call on arrays, so they need no lock.
+    std::atomic<std::uint64_t> faults_{0};
+    std::atomic<std::uint64_t> lost_pulses_{0};
     Stats stats_;
     std::size_t ring_bytes_ = 0;
     std::vector<float> latencies_;

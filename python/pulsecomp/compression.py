@@ -33,6 +33,8 @@ class _Call(NamedTuple):
     layout: tuple[int, int, int]
     """Channels, pulses and samples."""
     out_shape: tuple[int, ...]
+    stored: _compress.Engine | None = None
+    """The engine, if such an input takes the stored path."""
 
 
 def _engine(reference: Filter | Live, settings: _compress.Settings) -> _compress.Engine:
@@ -107,7 +109,8 @@ class Compressor:
         `first_pulse` is the number of the first pulse of `x`, which picks its place in a cycle.
         """
         first = first_pulse and count("first_pulse", first_pulse)
-        return _delivered(self._compute(x, out, references, first)[0], out)
+        y, _ = self._compute(x, out, references, first)
+        return y if out is None else _delivered(y, out)
 
     def stats(self) -> Stats:
         """Return the device in use, counts of samples, batches and faults, latency and memory."""
@@ -130,16 +133,20 @@ class Compressor:
             if (call.input_format, call.shape) != (input_format, shape):
                 call = self._prepare(input_format, shape)
             self._ready = type(x), library.form(x), library, call
-        input_format, _, layout, out_shape = call
-        pulses = layout[1]
-        engine, live, rows = self._engines.for_call(
-            library, x, input_format, pulses, references, first
-        )
-        if live is not None and rows not in (1, pulses):
-            raise ValueError(
-                f"references has {rows} rows, but needs one for each of the {pulses} pulses, or "
-                "one for them all"
+        input_format, _, layout, out_shape, engine = call
+        live, rows = None, 0
+        if engine is None or references is not None:
+            pulses = layout[1]
+            engine, live, rows = self._engines.for_call(
+                library, x, input_format, pulses, references, first
             )
+            if live is None:
+                self._ready = type(x), library.form(x), library, call._replace(stored=engine)
+            elif rows not in (1, pulses):
+                raise ValueError(
+                    f"references has {rows} rows, but needs one for each of the {pulses} pulses, "
+                    "or one for them all"
+                )
 
         direct = False
         if out is not None:

@@ -295,7 +295,7 @@ def range_doppler(
             together * pulses,
             _address(library, power) + power.nbytes // sets * first,
             _address(library, live),
-            first,
+            0,
             _stream(library, x),
         )
     # Every set of channels meets the same references.

@@ -202,11 +202,11 @@ void Correlator::load(const Batch& batch, const Segment& segment, std::size_t pu
         }
         const auto samples = read(batch, segment, each, signal);
         if (const Wide factor = phase(batch, each); factor == 1.0) {
-            std::ranges::transform(samples, totals, totals.begin(),
-                                   [](Wide x, Wide total) { return total + x; });
+            std::transform(samples.begin(), samples.end(), totals.begin(), totals.begin(),
+                           [](Sample x, Wide total) { return total + Wide(x); });
         } else {
-            std::ranges::transform(samples, totals, totals.begin(),
-                                   [&](Wide x, Wide total) { return total + factor * x; });
+            std::transform(samples.begin(), samples.end(), totals.begin(), totals.begin(),
+                           [&](Sample x, Wide total) { return total + factor * Wide(x); });
         }
     }
     std::ranges::transform(totals, signal, [](auto x) { return Sample(x); });
