@@ -55,17 +55,20 @@ parameters:
 inputs:
 - {dtype: '${ type.port }', multiplicity: '${ channels }'}
 - {label: loopback, dtype: '${ type.port }', hide: '${ round(loopback) == 0 }'}
+- {domain: message, id: reference, optional: true}
 
 outputs:
 - {dtype: '${ type.port }', vlen: '${ round(samples_per_pulse) }', multiplicity: '${ channels }'}
 - {label: live, dtype: '${ type.port }', vlen: '${ max(round(loopback), 1) }', hide: '${ round(loopback) == 0 }'}
+- {domain: message, id: reference, optional: true}
+- {domain: message, id: status, optional: true}
 
 asserts:
 - ${ sample_rate > 0 }
-- ${ 1 <= round(samples_per_pulse) <= sample_rate * pri + 1e-6 }
+- ${ 1 <= round(samples_per_pulse) <= sample_rate * pri * (1 + 1e-6) }
 - ${ sync != 'direct_path' or reference is not None }
 - ${ 1 <= channels <= 256 }
-- ${ 0 <= round(loopback) <= sample_rate * pri + 1e-6 }
+- ${ 0 <= round(loopback) <= sample_rate * pri * (1 + 1e-6) }
 
 templates:
   imports: from gnuradio import pulsecomp
@@ -94,5 +97,7 @@ documentation: |-
   Start Delay is the time from a pulse to its first sample kept.
   Longest Gap Filled: None means one second, or 16 intervals if that is longer.
   Loopback Samples: unless 0, adds an input for a channel that carries what is sent. The output live has that many samples from each pulse's beginning, for a block whose reference is pulsecomp.Live of that length.
+
+  The reference ports pass a transmitter's new waveforms on. On the direct path, the framer follows each as it arrives.
 
 file_format: 1

@@ -50,6 +50,8 @@ struct FramerStats {
     std::uint64_t lost_samples = 0;
     std::uint64_t gaps = 0;
     std::uint64_t damaged_pulses = 0; ///< Filled or dropped.
+    /// In a gap too long to fill, or thrown away by lock(), before or after they were sent on.
+    std::uint64_t skipped_pulses = 0;
     std::uint64_t breaks = 0;
     double sample_rate = 0; ///< The radio's own figure, once it has given one.
     std::string error;      ///< Why the block stopped; empty while it has not.

@@ -1,8 +1,14 @@
 #include <gnuradio/pulsecomp/pulse_framer.h>
 
+#include "blocks/lock_survey.h"
 #include "blocks/log.h"
+#include "blocks/pulse_tag_writer.h"
 #include "blocks/radio_stream.h"
+#include "blocks/reporter.h"
+#include "blocks/ring_window.h"
+#include "blocks/silent_input.h"
 #include "blocks/tags.h"
+#include "blocks/waveform_relay.h"
 #include "framing/framer.h"
 
 #include <pulsecomp/limits.h>
@@ -16,7 +22,6 @@
 #include <deque>
 #include <mutex>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 namespace gr::pulsecomp {
@@ -27,24 +32,26 @@ using ::pulsecomp::FramerStats;
 using ::pulsecomp::PulseFacts;
 using ::pulsecomp::StreamEvent;
 
-class pulse_framer_impl final : public pulse_framer {
+class pulse_framer_impl final : public pulse_framer, public WaveformRelay {
 public:
     pulse_framer_impl(Framer framer, int ports, std::size_t sample_size,
                       const std::vector<int>& item_sizes)
         : gr::block("pulse_framer",
                     gr::io_signature::make(ports, ports, static_cast<int>(sample_size)),
                     gr::io_signature::makev(ports, ports, item_sizes)),
-          framer_(std::move(framer)), passing_(ports), stats_(framer_.stats()) {
+          WaveformRelay(*this, framer), framer_(std::move(framer)), inputs_(ports), survey_(*this),
+          reporter_(*this, *d_logger), stats_(framer_.stats()),
+          window_(*this, [this](const std::string& why) {
+              set_error(why);
+              reporter_.advise("starved", why);
+          }) {
         if (!framer_.options().tag.empty()) {
             start_key_ = pmt::intern(framer_.options().tag);
         }
         set_tag_propagation_policy(TPP_DONT);
-        enlarge_output_rings(*this, ports, std::ranges::max(item_sizes));
-        // The scheduler uses this ratio for nothing here but to size the input ring, to twice it.
-        // A throttle or a sound card fills half a ring at a time, so slow streams get small ones.
-        const auto brief = static_cast<std::size_t>(stats_.sample_rate * 0.05);
-        set_relative_rate(1, std::max(std::min(brief, radio_ring_bytes / 2 / sample_size),
-                                      framer_.most_needed()));
+        set_msg_handler(tags::reference, on_change_);
+        window_.enlarge_outputs(ports, std::ranges::max(item_sizes));
+        ask_for_input_ring();
     }
 
     FramerStats stats() const override {
@@ -52,62 +59,130 @@ public:
         return stats_;
     }
 
+    bool check_topology(int /*inputs*/, int /*outputs*/) override {
+        survey_.count_rings();
+        return true;
+    }
+
     bool start() override {
-        first_item_.reset();
-        axis_.reset();
-        std::ranges::fill(passing_, std::deque<gr::tag_t>{});
-        failed_ = warned_ = false;
-        {
-            const std::lock_guard lock(mutex_);
-            stats_.error.clear();
-        }
-        guarded([this] {
-            framer_.restart();
+        set_relative_rate(1, 1);
+        tag_writer_.restart();
+        silent_inputs_ = {};
+        const bool had_failed = std::exchange(failed_, false);
+        warned_ = false;
+        set_error("");
+        guarded([&] {
+            const auto interruption = survey_.at_start();
+            if (interruption && !had_failed) {
+                framer_.resume(*interruption);
+            } else {
+                framer_.restart();
+                std::ranges::fill(inputs_, Input{});
+            }
+            for (unsigned port = 0; port < inputs_.size(); ++port) {
+                inputs_[port].begin(nitems_read(port), framer_.item(port));
+            }
             check_radio();
+            check_input_rings();
         });
+        publish_stats();
+        window_.start();
+        announcer().start();
         return true;
     }
 
     bool stop() override {
+        window_.stop();
+        announcer().stop();
+        ask_for_input_ring();
+        const bool had_failed = failed_;
         guarded([this] { framer_.check_timestamps(); });
+        failed_ = had_failed; // If this is only a lock, a timestamp may still come.
         return true;
     }
 
     void forecast(int /*noutput_items*/, gr_vector_int& required) override {
+        const std::size_t needed = failed_ ? 1 : framer_.needed();
+        window_.need(needed);
+        silent_inputs_.look(*this, reporter_);
         for (unsigned port = 0; port < required.size(); ++port) {
-            required[port] = detail()->input(port)->done() ? 1 : static_cast<int>(framer_.needed());
+            required[port] = detail()->input(port)->done() ? 1 : static_cast<int>(needed);
         }
     }
 
     int general_work(int noutput_items, gr_vector_int& ninput_items, gr_vector_const_void_star& in,
                      gr_vector_void_star& out) override {
-        if (failed_) {
-            return WORK_DONE;
+        handle_waiting_changes(*this, on_change_);
+        for (unsigned port = 0; port < inputs_.size() && !failed_; ++port) {
+            guarded([&] { read_tags(port, nitems_read(port) + ninput_items[port]); });
         }
-        if (!first_item_) {
-            first_item_ = read_until_ = nitems_read(0);
-        }
-        const int available = std::ranges::min(ninput_items);
-        guarded([&] { read_tags(nitems_read(0) + available); });
         if (failed_) {
             return WORK_DONE;
         }
         guarded([&] {
-            const bool last = ends_after(available);
-            consume_each(
-                static_cast<int>(framer_.process(in, available, last, out, noutput_items)));
+            const bool last = ends_after(std::ranges::min(ninput_items));
+            framer_.process(in, ninput_items, last, out, noutput_items);
+            for (unsigned port = 0; port < inputs_.size(); ++port) {
+                const std::uint64_t used = framer_.item(port) - inputs_[port].shift;
+                consume(static_cast<int>(port), static_cast<int>(used - nitems_read(port)));
+            }
         });
-        for (std::size_t n = 0; n < framer_.pulses().size(); ++n) {
-            write_tags(framer_.pulses()[n], nitems_written(0) + n);
-            pass_tags_on(framer_.end_items()[n], nitems_written(0) + n);
+        pass_changes_on(framer_);
+        for (std::size_t pulse = 0; pulse < framer_.pulses().size(); ++pulse) {
+            write_tags(framer_.pulses()[pulse], nitems_written(0) + pulse);
+            pass_tags_on(pulse);
         }
-        report();
+        limit_waiting_tags();
+        warn_if_starved();
+        publish_stats();
         return static_cast<int>(framer_.pulses().size());
     }
 
 private:
-    /// Tags that wait for a pulse to ride on. Without a limit they would pile up when none comes.
-    static constexpr std::size_t most_passing_tags = 1 << 16;
+    /// The tags of one input.
+    struct Input {
+        std::uint64_t shift = 0;      ///< The framer's count of items less the scheduler's.
+        std::uint64_t read_until = 0; ///< By the scheduler's count.
+        /// Those that wait for a pulse to ride on, by the framer's count.
+        std::deque<gr::tag_t> waiting;
+
+        /// Tags whose items a lock() threw away go to the next pulse.
+        void begin(std::uint64_t scheduled, std::uint64_t framed) {
+            shift = framed - scheduled;
+            read_until = scheduled;
+            for (gr::tag_t& tag : waiting) {
+                tag.offset = std::min(tag.offset, framed);
+            }
+        }
+    };
+
+    /// The scheduler makes the input ring twice the inverse of this ratio. A throttle or a sound
+    /// card fills half a ring at a time, so slow streams get small ones.
+    void ask_for_input_ring() {
+        const auto brief = static_cast<std::size_t>(framer_.stats().sample_rate * 0.05);
+        const std::size_t fast =
+            RingWindow::fast_ring_bytes / 2 / size_of(framer_.options().input_format);
+        set_relative_rate(1, std::max(std::min(brief, fast), framer_.most_needed()));
+    }
+
+    void check_input_rings() const {
+        for (unsigned port = 0; port < inputs_.size(); ++port) {
+            const gr::buffer_sptr ring = detail()->input(port)->buffer();
+            if (ring->bufsize() <= framer_.most_needed()) {
+                throw std::runtime_error(fmt::format(
+                    "the search for the direct path needs {} samples at once, but the buffer of {} "
+                    "holds {}. A buffer does not grow under lock(): before the flowgraph starts, "
+                    "give that block a min_output_buffer (Minoutbuf) of {}, and no maximum",
+                    framer_.most_needed(), ring->link()->alias(), ring->bufsize() - 1,
+                    2 * framer_.most_needed()));
+            }
+        }
+    }
+
+    void set_error(const std::string& error) {
+        const std::lock_guard lock(mutex_);
+        stats_.error = error;
+    }
 
     template <class Step>
     void guarded(Step step) {
@@ -115,9 +190,8 @@ private:
             step();
         } catch (const std::exception& error) {
             if (!std::exchange(failed_, true)) {
-                log_error(*d_logger, error.what());
-                const std::lock_guard lock(mutex_);
-                stats_.error = error.what();
+                set_error(error.what());
+                reporter_.stopped(error);
             }
         }
     }
@@ -135,7 +209,7 @@ private:
     }
 
     bool ends_after(int available) const {
-        for (unsigned port = 0; port < passing_.size(); ++port) {
+        for (unsigned port = 0; port < inputs_.size(); ++port) {
             const gr::buffer_reader_sptr input = detail()->input(port);
             const gr::thread::scoped_lock lock(*input->mutex());
             if (input->done() && input->items_available() == available) {
@@ -145,37 +219,30 @@ private:
         return false;
     }
 
-    void read_tags(std::uint64_t until) {
-        for (unsigned port = 0; port < passing_.size(); ++port) {
-            get_tags_in_range(found_, port, read_until_, until);
-            for (gr::tag_t& tag : found_) {
-                tag.offset -= *first_item_;
-                if (port == 0) {
-                    note(tag);
-                }
-                if (!is_replaced(tag.key)) {
-                    passing_[port].push_back(tag);
-                }
-                if (passing_[port].size() > most_passing_tags) {
-                    passing_[port].pop_front();
-                }
+    void read_tags(unsigned port, std::uint64_t until) {
+        Input& input = inputs_[port];
+        get_tags_in_range(found_, port, std::exchange(input.read_until, until), until);
+        for (gr::tag_t& tag : found_) {
+            tag.offset += input.shift;
+            note(port, tag);
+            if (!is_replaced(tag.key)) {
+                input.waiting.push_back(tag);
             }
         }
-        read_until_ = until;
     }
 
-    void note(const gr::tag_t& tag) {
+    void note(unsigned port, const gr::tag_t& tag) {
         using Kind = StreamEvent::Kind;
         if (tag.key == tags::rx_time) {
             framer_.note(
-                {.item = tag.offset, .kind = Kind::time, .time = read_time_tag(tag.value)});
+                port, {.item = tag.offset, .kind = Kind::time, .time = read_time_tag(tag.value)});
         } else if (tag.key == tags::rx_rate) {
-            framer_.note({tag.offset, Kind::rate, read_number(tag.key, tag.value)});
+            framer_.note(port, {tag.offset, Kind::rate, read_number(tag.key, tag.value)});
         } else if (tag.key == tags::repeat) {
-            framer_.note({tag.offset, Kind::repeat});
+            framer_.note(port, {tag.offset, Kind::repeat});
         }
         if (tag.key == start_key_) {
-            framer_.note({tag.offset, Kind::start});
+            framer_.note(port, {tag.offset, Kind::start});
         }
     }
 
@@ -187,49 +254,56 @@ private:
 
     void write_tags(const PulseFacts& pulse, std::uint64_t offset) {
         const auto add = [&](const pmt::pmt_t& key, const pmt::pmt_t& value) {
-            for (unsigned port = 0; port < passing_.size(); ++port) {
+            for (unsigned port = 0; port < inputs_.size(); ++port) {
                 add_item_tag(port, offset, key, value);
             }
         };
-        add(tags::pulse_index, pmt::from_uint64(pulse.index));
-        add(tags::pulse_time, time_tag(pulse.time));
-        if (pulse.lost_samples > 0) {
-            add(tags::lost_samples, pmt::from_uint64(pulse.lost_samples));
-        }
-        if (pulse.damaged) {
-            add(tags::missing_samples, pmt::from_uint64(pulse.missing_samples));
-        }
-        if (pulse.uneven) {
-            add(tags::pulse_break, pmt::intern(std::string(pulse.break_reason)));
-        }
-        // Each new second repeats the axis, for a host that joins the stream late.
-        const std::tuple axis(pulse.t0, pulse.sample_rate, pulse.time.seconds);
-        if (std::exchange(axis_, axis) != axis) {
-            const auto t0 = pmt::dict_add(pmt::make_dict(), tags::t0, pmt::mp(pulse.t0));
-            add(tags::range_axis, pmt::dict_add(t0, tags::sample_rate, pmt::mp(pulse.sample_rate)));
-        }
+        tag_writer_.write(pulse, add);
     }
 
-    /// Moves the waiting tags of the input items before `end_item` onto the pulse at `offset`.
-    void pass_tags_on(std::uint64_t end_item, std::uint64_t offset) {
-        for (unsigned port = 0; port < passing_.size(); ++port) {
-            auto& waiting = passing_[port];
-            for (; !waiting.empty() && waiting.front().offset < end_item; waiting.pop_front()) {
-                waiting.front().offset = offset;
+    /// Moves the waiting tags onto one of the framer's pulses, up to the items that follow it.
+    void pass_tags_on(std::size_t pulse) {
+        for (unsigned port = 0; port < inputs_.size(); ++port) {
+            auto& waiting = inputs_[port].waiting;
+            const std::uint64_t end = framer_.end_item(pulse, port);
+            for (; !waiting.empty() && waiting.front().offset < end; waiting.pop_front()) {
+                waiting.front().offset = nitems_written(port) + pulse;
                 add_item_tag(port, waiting.front());
             }
         }
     }
 
-    void report() {
-        if (const bool starved = framer_.starved(); !std::exchange(warned_, starved) && starved) {
-            log_warning(*d_logger,
-                        "samples arrive, but no pulse is found in them; check that the "
-                        "transmitter runs, and the tag, reference or epoch that marks a pulse");
+    /// Tags would pile up for ever while no pulse comes. So where very many wait, this drops those
+    /// that have waited for several intervals.
+    void limit_waiting_tags() {
+        constexpr std::size_t most_tags = 1 << 16;
+        const auto longest_wait = static_cast<std::uint64_t>(4 * framer_.interval());
+        for (unsigned port = 0; port < inputs_.size(); ++port) {
+            auto& waiting = inputs_[port].waiting;
+            for (; waiting.size() > most_tags &&
+                   waiting.front().offset + longest_wait < framer_.item(port);
+                 waiting.pop_front()) {
+                if (!std::exchange(warned_of_tags_, true)) {
+                    log_warning(*d_logger, "dropping old tags, since no pulse comes to carry them");
+                }
+            }
         }
+    }
+
+    void warn_if_starved() {
+        if (const bool starved = framer_.starved(); !std::exchange(warned_, starved) && starved) {
+            reporter_.advise(
+                "no_pulses",
+                "Samples arrive, but no pulse is found in them, or each is lost. Check "
+                "that the transmitter runs, and the tag, reference, epoch or pri that "
+                "marks a pulse.");
+        }
+    }
+
+    void publish_stats() {
         FramerStats now = framer_.stats();
         const std::lock_guard lock(mutex_);
-        if (now.sample_rate != stats_.sample_rate) {
+        if (!::pulsecomp::is_nearly_same_rate(now.sample_rate, stats_.sample_rate)) {
             log_warning(
                 *d_logger,
                 fmt::format(
@@ -242,16 +316,22 @@ private:
 
     Framer framer_;
     pmt::pmt_t start_key_ = pmt::PMT_NIL;
-    std::optional<std::uint64_t> first_item_;
-    std::uint64_t read_until_ = 0;
+    std::vector<Input> inputs_;
     std::vector<gr::tag_t> found_;
-    std::vector<std::deque<gr::tag_t>> passing_;
-    std::optional<std::tuple<double, double, std::int64_t>> axis_;
+    LockSurvey survey_;
+    Reporter reporter_;
+    const std::function<void(const pmt::pmt_t&)> on_change_ =
+        reporter_.guarded([this](const pmt::pmt_t& message) { receive_change(message, framer_); });
+    SilentInputWatch silent_inputs_;
+    PulseTagWriter tag_writer_;
     bool failed_ = false;
     bool warned_ = false;
+    bool warned_of_tags_ = false;
 
     mutable std::mutex mutex_;
     FramerStats stats_;
+
+    RingWindow window_; ///< Its callback uses the members above, so it comes last.
 };
 
 } // namespace

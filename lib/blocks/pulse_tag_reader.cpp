@@ -46,11 +46,8 @@ void PulseTagReader::read(const gr::tag_t& tag) {
     } else if (tag.key == tags::pulse_break) {
         facts.uneven = true;
     } else if (tag.key == tags::range_axis) {
-        const auto field = [&](const pmt::pmt_t& key) {
-            return read_number(key, pmt::dict_ref(tag.value, key, pmt::PMT_NIL));
-        };
-        facts.sample_rate = field(tags::sample_rate);
-        facts.t0 = field(tags::t0);
+        facts.sample_rate = read_field(tag.value, tags::sample_rate);
+        facts.t0 = read_field(tag.value, tags::t0);
         ::pulsecomp::MapAxes{.sample_rate = facts.sample_rate, .t0 = facts.t0}.validate();
     } else if (tag.key == tags::rx_freq) {
         const double hertz = read_number(tag.key, tag.value);

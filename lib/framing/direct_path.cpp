@@ -1,5 +1,6 @@
 #include "framing/direct_path.h"
 
+#include <pulsecomp/analytic.h>
 #include <pulsecomp/limits.h>
 
 #include <volk/volk.h>
@@ -29,6 +30,32 @@ Options correlator_options() {
     return options;
 }
 
+/// Whether the fringes beside a correlation's peak are over half as high as it is. `one_sided` is
+/// the analytic signal of a real pulse.
+bool has_rival_fringes(std::span<const Sample> one_sided) {
+    const auto correlation = [&](std::size_t lag) {
+        std::complex<double> sum;
+        for (std::size_t n = lag; n < one_sided.size(); ++n) {
+            sum += one_sided[n] * std::conj(one_sided[n - lag]);
+        }
+        return sum;
+    };
+    const double half_cycle = std::numbers::pi / std::abs(std::arg(correlation(1)));
+    const auto lag = static_cast<std::size_t>(std::fmin(half_cycle + 0.5, one_sided.size()));
+    return std::abs(correlation(lag)) > 0.5 * std::abs(correlation(0));
+}
+
+/// A real pulse on a carrier correlates in fringes, and the strongest of them jumps by half a cycle
+/// as the clocks drift. Its analytic signal gives their envelope, which has one peak. But I and Q
+/// carry a real pulse in its own shape, and if it is wide in band its middle fringe is the sharper.
+std::vector<Sample> without_fringes(const std::vector<Sample>& reference, InputFormat format) {
+    if (!is_real_bandpass(reference)) {
+        return reference;
+    }
+    const std::vector<Sample> one_sided = analytic(reference).taps;
+    return is_real(format) || has_rival_fringes(one_sided) ? one_sided : reference;
+}
+
 /// The parabola through the magnitudes around a peak.
 struct Vertex {
     double offset = 0;
@@ -55,27 +82,71 @@ std::size_t strongest_lag(std::span<const float> power, std::size_t from, std::s
 } // namespace
 
 DirectPath::DirectPath(const std::vector<Sample>& reference, double interval, InputFormat format)
-    : reference_(reference), interval_(interval), format_(format),
-      guard_(std::min(reference.size(), static_cast<std::size_t>(interval / 2))),
-      correlator_(reference, correlator_options()) {
-    const auto whole = static_cast<std::size_t>(std::ceil(interval));
-    check_size("with sync='direct_path', pri in samples", whole, max_pulse_length / 4);
-    const std::size_t length = 2 * (whole + reference.size()) + tracked_lags;
-    check_host_memory("the search for the direct path", 4 * length * sizeof(Sample));
-    samples_.resize(length);
-    power_.resize(length);
-    sorted_.resize(length);
-    correlator_(samples_.data(), {.samples = length},
-                power_.data()); // Plans now, not in mid-stream.
+    : interval_(interval), format_(format),
+      guard_(std::min(reference.size(), static_cast<std::size_t>(interval / 2))) {
+    check_size("with sync='direct_path', pri in samples",
+               static_cast<std::size_t>(std::ceil(interval)), max_pulse_length / 4);
+    expect(reference);
+    correlate(waveforms_.front()); // Plans now, not in mid-stream.
+}
+
+void DirectPath::expect(const std::vector<Sample>& reference) {
+    longest_ = std::max(longest_, reference.size());
+    const std::size_t length =
+        2 * (static_cast<std::size_t>(std::ceil(interval_)) + longest_) + tracked_lags;
+    if (length > samples_.size()) {
+        check_host_memory("the search for the direct path", 4 * length * sizeof(Sample));
+        samples_.resize(length);
+        power_.resize(length);
+        sorted_.resize(length);
+    }
+    Waveform& added = waveforms_.emplace_back(without_fringes(reference, format_));
+    for (const Sample sample : added.samples) {
+        added.energy += std::norm(sample);
+    }
+}
+
+void DirectPath::correlate(Waveform& waveform) {
+    if (!waveform.correlator) {
+        waveform.correlator.emplace(waveform.samples, correlator_options());
+    }
+    (*waveform.correlator)(samples_.data(), {.samples = samples_.size()}, power_.data());
+}
+
+/// Finds the next pulse with the waveform that fits it best, and forgets those before that one. A
+/// slider may come back to a waveform, so of equals the first wins, unless the very next is one.
+template <class Find>
+std::optional<DirectPath::Peak> DirectPath::best_waveform(Find find) {
+    std::optional<Peak> best;
+    std::size_t chosen = 0;
+    for (std::size_t n = 0; n < waveforms_.size(); ++n) {
+        const std::optional<Peak> peak = find(waveforms_[n]);
+        if (!peak) {
+            continue;
+        }
+        const double gain =
+            best ? peak->power / waveforms_[n].energy - best->power / waveforms_[chosen].energy : 1;
+        if (gain > 0 || (gain == 0 && n == 1)) {
+            best = peak;
+            chosen = n;
+        }
+    }
+    if (chosen > 0) {
+        waveforms_.erase(waveforms_.begin(),
+                         waveforms_.begin() + static_cast<std::ptrdiff_t>(chosen));
+        best->arrived = chosen;
+        level_ = best->power;
+    }
+    return best;
 }
 
 std::optional<DirectPath::Span> DirectPath::next(const std::byte* in, std::size_t available,
                                                  bool last) {
     const auto whole = static_cast<std::size_t>(interval_);
     if (locked_) {
-        needed_ = whole + tracked_lags + reference_.size();
+        needed_ = whole + tracked_lags + longest_;
         if (available >= needed_) {
-            if (const auto peak = track(in)) {
+            if (const auto peak = best_waveform([&](Waveform& each) { return track(in, each); })) {
                 level_ += (peak->power - level_) / 8;
                 return step_to(*peak);
             }
@@ -88,26 +159,29 @@ std::optional<DirectPath::Span> DirectPath::next(const std::byte* in, std::size_
     if (available < needed_ && !last) {
         return std::nullopt;
     }
-    if (const auto peak = search(in, from, available)) {
+    if (const auto peak =
+            best_waveform([&](Waveform& each) { return search(in, from, available, each); })) {
         level_ = peak->power;
         return step_to(*peak);
     }
-    return Span{.length = std::min(whole, available), .pulse = std::exchange(locked_, false)};
+    return Span{.length = std::min(whole, available),
+                .pulse = std::exchange(locked_, false),
+                .arrived = std::exchange(arrived_, 0)};
 }
 
 void DirectPath::load(const std::byte* in, std::size_t count) {
     convert(format_, in, count, samples_.data());
 }
 
-std::optional<DirectPath::Peak> DirectPath::track(const std::byte* in) {
+std::optional<DirectPath::Peak> DirectPath::track(const std::byte* in, const Waveform& waveform) {
     const auto centre = static_cast<std::size_t>(std::llround(interval_));
     const std::size_t first = std::max(centre, tracked_lags / 2 + 1) - tracked_lags / 2;
-    load(in + first * size_of(format_), reference_.size() + tracked_lags - 1);
+    load(in + first * size_of(format_), waveform.samples.size() + tracked_lags - 1);
     std::array<float, tracked_lags> power{};
     for (std::size_t lag = 0; lag < tracked_lags; ++lag) {
         Sample sum;
-        volk_32fc_x2_conjugate_dot_prod_32fc(&sum, &samples_[lag], reference_.data(),
-                                             static_cast<unsigned>(reference_.size()));
+        volk_32fc_x2_conjugate_dot_prod_32fc(&sum, &samples_[lag], waveform.samples.data(),
+                                             static_cast<unsigned>(waveform.samples.size()));
         power[lag] = std::norm(sum);
         if (!std::isfinite(power[lag])) {
             return std::nullopt;
@@ -121,8 +195,8 @@ std::optional<DirectPath::Peak> DirectPath::track(const std::byte* in) {
 }
 
 std::optional<DirectPath::Peak> DirectPath::search(const std::byte* in, std::size_t from,
-                                                   std::size_t available) {
-    if (available < from + reference_.size()) {
+                                                   std::size_t available, Waveform& waveform) {
+    if (available < from + waveform.samples.size()) {
         return std::nullopt;
     }
     const std::size_t count = std::min(available - from, samples_.size());
@@ -130,8 +204,8 @@ std::optional<DirectPath::Peak> DirectPath::search(const std::byte* in, std::siz
     std::ranges::fill(std::span(samples_).subspan(count), Sample{});
     std::ranges::replace_if(
         samples_, [](Sample x) { return !std::isfinite(std::norm(x)); }, Sample{});
-    correlator_(samples_.data(), {.samples = samples_.size()}, power_.data());
-    const std::span<const float> power(power_.data(), count - reference_.size() + 1);
+    correlate(waveform);
+    const std::span<const float> power(power_.data(), count - waveform.samples.size() + 1);
 
     // Noise alone passes this threshold in about one search of ten million.
     sorted_.assign(power.begin(), power.end());
@@ -160,7 +234,7 @@ std::optional<DirectPath::Peak> DirectPath::search(const std::byte* in, std::siz
         lag = earlier;
     }
     const bool cut_short = count < samples_.size();
-    if (!cut_short && lag + reference_.size() > power.size()) {
+    if (!cut_short && lag + waveform.samples.size() > power.size()) {
         return std::nullopt; // It may be a sidelobe of a pulse that is still to come.
     }
     const Peak peak{static_cast<double>(from + lag) + vertex_at(power, lag).offset, power[lag]};
@@ -191,7 +265,8 @@ DirectPath::Span DirectPath::step_to(Peak peak) {
     if (!even || std::abs(peak.position - start) > tolerance_) {
         start = std::max(std::round(peak.position), locked_ ? 1.0 : 0.0);
     }
-    const Span span{static_cast<std::size_t>(start), locked_, locked_ && !even};
+    const Span span{static_cast<std::size_t>(start), locked_, locked_ && !even,
+                    std::exchange(arrived_, peak.arrived)};
     last_lateness_ = even ? lateness(peak.position) : 0;
     offset_ = peak.position - start;
     locked_ = true;

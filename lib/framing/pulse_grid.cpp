@@ -46,6 +46,16 @@ PulseGrid::PulseGrid(double sample_rate, double pri, double epoch) {
     check_between("pri, in seconds,", pri, (1 - 1e-15) / sample_rate, 1e12 / sample_rate);
     rate_ = Fraction::near(sample_rate);
     interval_ = Fraction::near(static_cast<long double>(pri) * sample_rate);
+    // With a rate such as 2,399,999.99254942, no simple fraction is the interval. It must then be
+    // the exact product, or by today's date the grid would be samples away from the clock.
+    constexpr std::int64_t simple = 1000;
+    const Fraction seconds = Fraction::near(pri);
+    if (Fraction product;
+        interval_.denominator > simple &&
+        !__builtin_mul_overflow(rate_.numerator, seconds.numerator, &product.numerator) &&
+        !__builtin_mul_overflow(rate_.denominator, seconds.denominator, &product.denominator)) {
+        interval_ = product;
+    }
     epoch_ = nearest_sample("epoch", epoch);
 }
 

@@ -9,6 +9,7 @@ from pulsecomp._options import count
 from pulsecomp._references import Reference, as_filter
 
 from . import _radio
+from ._changes import first_pulse
 
 
 def _sent_pulse(reference: Reference | None) -> list[complex]:
@@ -34,6 +35,8 @@ class pulse_framer(_radio.Framer):
 
     `tag`, `reference` and `epoch` are refused where `sync` has no use for them.
 
+    Each channel is placed by its own timestamps, so two radios on one clock stay aligned.
+
     With `loopback`, one more input takes a channel that carries what is sent. Its output has that
     many samples from each pulse's beginning, for a block whose reference is `Live(loopback)`.
     If any of them is lost, all are zeros.
@@ -42,7 +45,7 @@ class pulse_framer(_radio.Framer):
     than `max_gap` (one second, or 16 intervals if longer) is not filled. Each pulse is tagged
     `pulse_index` and `pulse_time`, and where they apply `lost_samples`, `missing_samples`,
     `pulse_break` and `range_axis`. `stats()` gives the totals, and under "error" the reason if the
-    block has stopped the flowgraph.
+    block has stopped the flowgraph. The port `status` tells of that too.
     """
 
     def __init__(
@@ -86,8 +89,8 @@ class pulse_source(_radio.Source):
     transmission is tagged `tx_sob`, `tx_time` and `tx_eob` for UHD's sink, and each burst with its
     length if `length_tag` names a tag. The stream ends after `pulses`, if that is given.
 
-    `set_start_time(seconds)` and `set_reference(reference)` take effect at the next pulse, and
-    `pulses()` counts those begun.
+    `set_start_time(seconds)` takes effect at the next pulse, and `pulses()` counts those begun. The
+    message port `reference` announces each new waveform: wire it to the framer or the compressor.
     """
 
     def __init__(
@@ -115,6 +118,10 @@ class pulse_source(_radio.Source):
             length_tag=length_tag,
         )
 
-    def set_reference(self, reference: Reference) -> None:
-        """Send `reference` from the next pulse on."""
-        super().set_reference(as_filter(reference))
+    def set_reference(self, reference: Reference, pulse_index: float | None = None) -> int:
+        """Send `reference` from pulse `pulse_index` on, and return that index.
+
+        By default it is the next pulse that suits the blocks on the port `reference`, which hear of
+        the change. Raises ValueError, and changes nothing, if any of them refuses it.
+        """
+        return super().set_reference(as_filter(reference), first_pulse(pulse_index))
