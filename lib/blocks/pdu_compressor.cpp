@@ -1,7 +1,9 @@
 #include <gnuradio/pulsecomp/pdu_compressor.h>
 
+#include "blocks/calibration_check.h"
 #include "blocks/radio_stream.h"
 #include "blocks/reference_port.h"
+#include "core/same_filter.h"
 #include "framing/pulse_layout.h"
 
 #include <pulsecomp/compressor.h>
@@ -16,7 +18,6 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include <tuple>
 #include <utility>
 
 namespace gr::pulsecomp {
@@ -110,6 +111,8 @@ public:
         return totals();
     }
 
+    void set_calibration_rate(double sample_rate) override { calibration_.set_rate(sample_rate); }
+
     std::uint64_t refused() const override { return refused_; }
 
 private:
@@ -169,12 +172,9 @@ private:
 
     void receive_reference(const pmt::pmt_t& message) {
         const auto now = engine();
-        Filter next = reference_from(message, now ? now->reference.bank : 1);
+        Filter next = change_from(message, now ? now->reference.bank : 1).reference;
         const ::pulsecomp::PulseLayout layout = layout_with(Packet(message));
-        const auto parts = [](const Filter& f) {
-            return std::tie(f.taps, f.cycle, f.lead, f.waveform, f.phases);
-        };
-        if (!now || parts(now->reference) != parts(next)) {
+        if (!now || !same_filter(now->reference, next)) {
             set_reference(std::move(next));
         }
         layout_.sample_rate = layout.sample_rate;
@@ -210,6 +210,9 @@ private:
     void compress(Compressor& compressor, Packet packet) {
         const auto [samples, count] = packet.samples(options_.input_format);
         const ::pulsecomp::PulseLayout layout = layout_with(packet);
+        if (layout.sample_rate) {
+            calibration_.check(*layout.sample_rate);
+        }
         ::pulsecomp::Shape shape = layout.split(count);
         shape.first_pulse = pulses_seen_;
         const std::size_t values = compressor.output_count(shape);
@@ -238,6 +241,7 @@ private:
     const ::pulsecomp::Options options_;
     Reporter reporter_;
     ::pulsecomp::PulseLayout layout_;
+    CalibrationCheck calibration_;
     std::deque<Packet> waiting_;
     std::uint64_t pulses_seen_ = 0;
     std::atomic<std::uint64_t> refused_ = 0;

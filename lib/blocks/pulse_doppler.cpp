@@ -42,11 +42,17 @@ public:
 
 private:
     void annotate(const ::pulsecomp::StreamCore::Released& /*released*/) override {
+        if (const std::string advice = cutter_.take_advice(); !advice.empty()) {
+            reporter().advise("no_maps", advice);
+        }
         const auto ports = static_cast<unsigned>(detail()->noutputs());
         for (std::size_t item = 0; const MapCutter::Finished& done : cutter_.released()) {
             for (const ::pulsecomp::MapReport& report : done.reports) {
                 const pmt::pmt_t message = detections_message(done.interval, done.axes, report);
                 message_port_pub(detections_, message);
+                if (!report.advice.empty()) {
+                    reporter().advise("no_reference", report.advice);
+                }
                 if (report.channel < ports) {
                     tag_map(report.channel, item, detections_, message);
                 }
@@ -68,7 +74,7 @@ private:
         add_item_tag(port, nitems_written(port) + item, key, value, alias_pmt());
     }
 
-    const MapCutter& cutter_;
+    MapCutter& cutter_;
     const pmt::pmt_t detections_ = pmt::intern("detections");
     const pmt::pmt_t map_axes_ = pmt::intern("map_axes");
     std::vector<gr::tag_t> tags_;

@@ -25,6 +25,9 @@ public:
 
     /// Takes effect at the next PDU. A Live reference is refused, here and in make().
     virtual void set_reference(const ::pulsecomp::Reference& reference) = 0;
+    /// Names the rate at which `Options::calibration` was measured. A PDU whose `core:sample_rate`
+    /// is another is then refused.
+    virtual void set_calibration_rate(double sample_rate) = 0;
     virtual ::pulsecomp::Stats stats() const = 0;
     /// Messages that were reported and ignored.
     virtual std::uint64_t refused() const = 0;

@@ -22,15 +22,31 @@ std::size_t intervals_for_batch(const MapDesign& design) {
                                    most_batch_maps / design.groups()}));
 }
 
+/// Tells a batch of `count` intervals, from `first` on, each pulse's place in a cycle of
+/// references.
+void number_pulses(const MapOperation& operation, const Interval& first, std::size_t count,
+                   backend::Batch& batch) {
+    const std::size_t period = operation.compress.taps.period();
+    const std::size_t pulses = operation.doppler.pulses_in(count);
+    if (period > 1) {
+        auto* places = batch[backend::port::cycle_index].make_table<std::uint32_t>(1, pulses);
+        for (std::size_t n = 0; n < pulses; ++n) {
+            places[n] = static_cast<std::uint32_t>((first.facts.index + n * first.stride) % period);
+        }
+    }
+}
+
 } // namespace
 
 MapCutter::MapCutter(const Reference& reference, std::size_t samples_per_pulse, std::size_t pulses,
                      double sample_rate, double pri, const DopplerOptions& doppler,
                      const Options& options)
     : design_(samples_per_pulse, pulses, sample_rate, pri, doppler, options),
-      batch_intervals_(intervals_for_batch(design_)), cutter_(pulses, design_.step()) {
+      batch_intervals_(intervals_for_batch(design_)), cutter_(pulses, design_.step()),
+      spacing_(pulses, pri) {
     layout_.input_item_bytes.assign(options.channels, design_.pulse_bytes());
     layout_.outputs = design_.groups();
+    layout_.pulse_step = design_.step();
     layout_.output_item_bytes = pulses * design_.axes().bins * sizeof(float);
     layout_.output_ring = (map_slots + 1) * batch_intervals_;
     // A ring never fills its last item.
@@ -61,17 +77,26 @@ void MapCutter::start(bool resume) {
     ended_ = false;
     if (!resume) {
         consumed_ = lost_counted_ = 0;
-        cutter_ = IntervalCutter(design_.axes().pulses, design_.step());
+        cutter_ = IntervalCutter(design_.axes().pulses, design_.step(), unmapped_index_);
+        spacing_ = SpacingCheck(design_.axes().pulses, design_.axes().pri);
         intervals_.clear();
+        if (live_tuner_) {
+            live_tuner_->screen().restart();
+        }
     }
 }
 
 std::size_t MapCutter::ready(const backend::Operation& /*operation*/, StreamBuffers& buffers,
                              StreamBuffers::Input input) {
-    while (cutter_.pushed() < consumed_ + input.items) {
-        const PulseFacts pulse = buffers.facts(cutter_.pushed() - consumed_);
-        if (const auto interval = cutter_.push(pulse)) {
-            intervals_.push_back(*interval);
+    while (cutter_.pushed() < consumed_ + input.items && spacing_.refusal().empty()) {
+        PulseFacts pulse = buffers.facts(cutter_.pushed() - consumed_);
+        unmapped_index_ = unmapped_index_.value_or(pulse.index);
+        spacing_.screen(pulse);
+        if (auto interval = cutter_.push(pulse)) {
+            interval->pri = spacing_.measure(*interval);
+            if (interval->pri) {
+                intervals_.push_back(*std::move(interval));
+            }
         }
     }
     ended_ = input.ended;
@@ -81,7 +106,7 @@ std::size_t MapCutter::ready(const backend::Operation& /*operation*/, StreamBuff
 /// No interval waits for others to fill its batch.
 std::size_t MapCutter::input_for(const backend::Operation& /*operation*/,
                                  std::size_t /*outputs*/) const {
-    return design_.axes().pulses;
+    return spacing_.refusal().empty() ? design_.axes().pulses : 1;
 }
 
 std::size_t MapCutter::full_batch(const backend::Operation& operation, std::size_t /*hop*/,
@@ -101,7 +126,7 @@ backend::OperationPtr MapCutter::adapt(const backend::Operation& operation, cons
     }
     const MapOperation& current = MapOperation::from(operation);
     tuned_intervals_ = live_tuner_->follow(
-        next_item(source, design_.options().channels),
+        next_item(source, design_.options().channels), intervals_[submitted_].first,
         even_run(intervals_, submitted_, design_.step(), current.doppler.intervals), std::nullopt);
     return live_tuner_->tuning() == current.tuning ? nullptr : plan(live_tuner_->tuning());
 }
@@ -115,14 +140,17 @@ StreamCutter::Cut MapCutter::cut(const backend::Operation& operation, const Sour
     while (channels.size() < design_.options().channels) {
         channels.push_back(next_item(source, channels.size()));
     }
-    design_.describe(MapOperation::from(operation),
-                     {channels, live_tuner_ ? next_item(source, channels.size()) : nullptr,
-                      intervals_[submitted_].facts.index},
-                     count, batch);
-    batch[backend::port::maps].parts.assign_range(out);
+    const Interval& first = intervals_[submitted_];
+    MapDesign::Input input{.channels = channels, .first_pulse = first.facts.index};
     if (live_tuner_) {
+        input.references = next_item(source, channels.size());
+        input.misfires = live_tuner_->screen().misfires();
+        input.first_row = first.first;
         live_tuner_->pass(count);
     }
+    design_.describe(MapOperation::from(operation), input, count, batch);
+    number_pulses(MapOperation::from(operation), first, count, batch);
+    batch[backend::port::maps].parts.assign_range(out);
     submitted_ += count;
     return {count, count * design_.interval_samples()};
 }
@@ -140,10 +168,14 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
     }
     for (std::size_t number = 0; number < count; ++number) {
         const Interval& interval = intervals_[finished_.size()];
-        const MapAxes axes = design_.axes_for(interval.facts);
+        MapAxes axes = design_.axes_for(interval.facts);
+        axes.pri = interval.pri.value_or(axes.pri);
         finished_.push_back({interval, axes, design_.read(planned, batch, number, axes)});
         for (MapReport& report : finished_.back().reports) {
             report.interval = interval.number;
+        }
+        if (live_tuner_ && planned.tuning == live_tuner_->tuning()) {
+            live_tuner_->advise(finished_.back().reports);
         }
     }
 }
@@ -151,18 +183,27 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
 std::size_t MapCutter::release(const backend::Operation& /*operation*/, std::size_t outputs,
                                std::span<const void* const> /*in*/, StreamBuffers& /*buffers*/) {
     released_.clear();
+    if (intervals_.empty() && !spacing_.refusal().empty()) {
+        throw std::runtime_error(spacing_.refusal());
+    }
     while (released_.size() < outputs) {
         Finished& done = released_.emplace_back(std::move(finished_.front()));
         done.offset = done.interval.first - consumed_;
+        unmapped_index_ = done.interval.facts.index + design_.axes().pulses * done.interval.stride;
         finished_.pop_front();
         intervals_.pop_front();
     }
     submitted_ -= outputs;
     if (ended_ && intervals_.empty()) {
         cutter_.restart();
+        spacing_.finish();
     }
-    const std::uint64_t needed =
-        intervals_.empty() ? cutter_.first_waiting() : intervals_.front().first;
+    // The scheduler calls again, for the refusal, only while some input is left.
+    const std::uint64_t waiting = spacing_.refusal().empty() ? cutter_.first_waiting() : consumed_;
+    const std::uint64_t needed = intervals_.empty() ? waiting : intervals_.front().first;
+    if (live_tuner_) {
+        live_tuner_->screen().forget_before(needed);
+    }
     return needed - std::exchange(consumed_, needed);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "framing/interval_cutter.h"
+#include "framing/spacing_check.h"
 #include "ops/detect/live_tuner.h"
 #include "runtime/stream_cutter.h"
 
@@ -36,6 +37,9 @@ public:
     /// The intervals that the latest StreamCore::work() produced, in order.
     std::span<const Finished> released() const { return released_; }
 
+    /// Why no map has come for a while, once; otherwise empty.
+    std::string take_advice() { return spacing_.take_advice(); }
+
     const StreamLayout& layout() const override { return layout_; }
     backend::OperationPtr plan(const Reference& reference) override;
     void start(bool resume) override;
@@ -50,6 +54,7 @@ public:
             std::span<void* const> out, backend::Batch& batch) override;
     void take(const backend::Operation& operation, const backend::Batch& batch,
               Monitor& monitor) override;
+    /// Throws std::runtime_error, once the maps before them are out, if pulses contradict `pri`.
     std::size_t release(const backend::Operation& operation, std::size_t outputs,
                         std::span<const void* const> in, StreamBuffers& buffers) override;
 
@@ -64,6 +69,9 @@ private:
     std::size_t tuned_intervals_ = SIZE_MAX; ///< Of the next ones, those that the tuning suits.
 
     IntervalCutter cutter_;
+    SpacingCheck spacing_;
+    /// The index of the first pulse that is in no released map. It outlasts a lock().
+    std::optional<std::uint64_t> unmapped_index_;
     bool ended_ = false;             ///< `cutter_` has had the stream's last pulse.
     std::uint64_t consumed_ = 0;     ///< Pulses since the stream began.
     std::uint64_t lost_counted_ = 0; ///< The monitor has heard of the lost pulses before this one.

@@ -4,9 +4,11 @@ from typing import Unpack
 
 from pulsecomp import _compress
 from pulsecomp._doppler_options import ChainOptions, chain_arguments, chain_options
-from pulsecomp._references import Live, Reference, as_reference
+from pulsecomp._references import Live, Reference
 
 from . import _doppler
+from ._calibrated import tell_calibration_rate
+from ._changes import change_reference
 from .map_display import range_doppler_display
 
 __all__ = ["pulse_doppler", "range_doppler_display"]
@@ -37,11 +39,20 @@ class pulse_doppler(_doppler.pulse_doppler):
         arguments = chain_arguments(reference, samples_per_pulse, pulses, sample_rate, pri)
         settings = _compress.Settings(chain_options(options, sample_rate))
         super().__init__(*arguments, settings.doppler, settings.options)
+        tell_calibration_rate(options, self._set_calibration_rate, sample_rate)
 
-    def set_reference(self, reference: Reference | Live, /) -> None:
+    def set_reference(
+        self,
+        reference: Reference | Live,
+        /,
+        pulse_index: float | None = None,
+        *,
+        unless_announced: bool = False,
+    ) -> None:
         """Change the reference, from any thread, at one interval that is tagged `new_reference`.
 
         The flowgraph runs on while this works out the new thresholds. Raises ValueError, and keeps
-        the old reference, if the new one is refused.
+        the old reference, if the new one is refused. The other arguments are as for
+        `pulse_compressor`, and no interval spans `pulse_index`.
         """
-        super().set_reference(as_reference(reference))
+        change_reference(self, reference, pulse_index, unless_announced)

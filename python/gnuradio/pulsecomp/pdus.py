@@ -6,6 +6,7 @@ from pulsecomp._options import Options, count, engine_options
 from pulsecomp._references import Live, Reference, as_reference
 
 from . import _radio
+from ._calibrated import tell_calibration_rate
 
 
 class pdu_compressor(_radio.PduCompressor):
@@ -29,6 +30,7 @@ class pdu_compressor(_radio.PduCompressor):
             None if pulses is None else count("pulses", pulses),
             engine_options(options),
         )
+        tell_calibration_rate(options, self._set_calibration_rate)
 
     def set_reference(self, reference: Reference | Live) -> None:
         """Use `reference` from the next PDU on. A `Live` one is refused."""
