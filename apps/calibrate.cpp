@@ -107,12 +107,16 @@ Calibration measure_loopback(const CalibrateArguments& arguments, RecordingReade
     const Filter reference =
         arguments.reference.load(info.sample_rate, arguments.input.options.verify);
     check_suitability(arguments.input, info, arguments.reference, reference, arguments.framing);
+    const PulseArguments::Pulses pulses = arguments.framing.find(reader);
+    // Framed pulses may have been cut some time after they were sent.
+    const double cut_late = info.runs.empty() ? 0 : pulses.t0 * info.sample_rate.value_or(0);
     std::vector<Calibrator> calibrators(info.channels, Calibrator(reference, path_delay));
-    feed_calibrators(reader, arguments.framing.find(reader).samples, calibrators);
+    feed_calibrators(reader, pulses.samples, calibrators);
 
     Calibration calibration{info.sample_rate, {}};
     report += fmt::format("{}  SNR (dB)  Pulses  Spread (samples)\n", response_heading);
-    for (const ChannelMeasurement& measured : results(calibrators, warn)) {
+    for (ChannelMeasurement measured : results(calibrators, warn)) {
+        measured.response.delay += cut_late;
         report += fmt::format("{}  {:8.1f}  {:6}  {:16.3f}\n",
                               response_columns(calibration.channels.size(), measured.response),
                               measured.snr_db, measured.pulses, measured.delay_spread);

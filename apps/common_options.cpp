@@ -4,6 +4,8 @@
 #include "suitability.h"
 #include "units.h"
 
+#include "jobs/stream_framer.h"
+
 #include <pulsecomp/analytic.h>
 #include <pulsecomp/calibration.h>
 #include <pulsecomp/waveform.h>
@@ -198,10 +200,16 @@ void PulseArguments::add_to(CLI::App& command) {
 PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
     const RecordingInfo& info = reader.info();
     const auto known = samples_per_pulse ? samples_per_pulse : info.samples_per_pulse;
+    const auto is_live = [&](std::size_t samples) {
+        return frames_as_live && io::StreamFramer::suits(info, samples);
+    };
     if (!timing.pri) {
         if (!known && (timing.epoch || sync_given)) {
             throw std::invalid_argument(fmt::format("{} needs --pri or --samples-per-pulse",
                                                     timing.epoch ? "--epoch" : "--sync"));
+        }
+        if (known && is_live(*known)) {
+            return {known, timing.start_delay, timing};
         }
         return {known, known ? reader.find_pulses(*known, timing) : timing.start_delay};
     }
@@ -211,6 +219,9 @@ PulseArguments::Pulses PulseArguments::find(RecordingReader& reader) const {
     if (interval < static_cast<double>(samples) - 0.5) {
         throw std::invalid_argument(
             fmt::format("--pri is {:.7g} samples, less than the {} of a pulse", interval, samples));
+    }
+    if (is_live(samples)) {
+        return {samples, timing.start_delay, timing};
     }
     if (!known || info.samples_per_pulse ||
         std::abs(interval - static_cast<double>(samples)) <= rounding) {
@@ -262,9 +273,10 @@ JobArguments::Prepared JobArguments::prepare(RecordingReader& reader) {
     if (reference.channel) {
         // Bin 0 is an echo that arrives with its reference, wherever the pulses are cut. A start
         // delay must not move the cut, or the pulse would be sent before it.
+        PulseArguments::Pulses pulses = framing.find(reader);
+        pulses.t0 = info.runs.empty() || chosen.doppler.t0 != 0 ? chosen.doppler.t0 : pulses.t0;
         return {io::ReferenceChannel{*reference.channel, reference.length, reference.analytic},
-                {framing.find(reader).samples, chosen.doppler.t0},
-                overwrite};
+                pulses, overwrite};
     }
     if (reference.analytic && reference.path.empty()) {
         throw CLI::RequiresError("--analytic", "--reference or --reference-channel");

@@ -53,10 +53,14 @@ struct PulseArguments {
     std::optional<std::size_t> samples_per_pulse;
     PulseTiming timing;
     bool sync_given = false;
+    /// Leaves a stream from `recording_sink` for a framer to cut, as one did while it was live.
+    bool frames_as_live = false;
 
     struct Pulses {
         std::optional<std::size_t> samples; ///< Empty if nothing says that there are pulses.
         double t0 = 0;                      ///< The round-trip time of each one's first sample.
+        /// Set if the recording is still a stream, which a framer is to cut so.
+        std::optional<PulseTiming> framing = std::nullopt;
     };
 
     void add_to(CLI::App& command);

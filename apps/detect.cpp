@@ -23,6 +23,7 @@ public:
             ->type_name("FILE");
         command.add_flag("--json", json_, "Write JSON Lines, whatever the output's name");
         given_.add_to(command, in_detect);
+        given_.framing.frames_as_live = true;
         command.add_option("--pulses", pulses_, "Pulses in each interval; 64 by default")
             ->transform(positive(Unit::count));
         command.add_option("--plot", plot_, "Also draw the range-Doppler map: .png, .svg or .pdf")
@@ -36,7 +37,7 @@ public:
         const RecordingInfo& info = reader.info();
         const double rate = require_sample_rate(info.sample_rate, "detection");
         const auto [reference, pulses, overwrite] = given_.prepare(reader);
-        const auto [samples, t0] = pulses;
+        const auto [samples, t0, framing] = pulses;
         if (!samples) {
             throw std::invalid_argument(
                 fmt::format("{} does not say how long a pulse is; give --pri, and "
@@ -49,10 +50,11 @@ public:
         if (!plot_.empty()) {
             plot_file.emplace(plot_, overwrite);
         }
-        io::DetectionJob job(
-            reader, reference, *samples, pulses_, rate,
-            given_.framing.timing.pri.value_or(static_cast<double>(*samples) / rate),
-            given_.chosen.doppler, given_.chosen.options);
+        const double recorded = info.runs.empty() ? 0 : info.longest_run().pri;
+        const double pri = given_.framing.timing.pri.value_or(
+            recorded > 0 ? recorded : static_cast<double>(*samples) / rate);
+        io::DetectionJob job(reader, reference, *samples, pulses_, rate, pri, given_.chosen.doppler,
+                             given_.chosen.options, framing);
 
         std::optional<MapPlot> plot;
         if (plot_file) {

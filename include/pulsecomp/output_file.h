@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Overwrite {
     bool force = false;
     /// The job's own input files, which are never replaced.
     std::vector<std::filesystem::path> inputs = {};
+    /// How the user asks for `force`, for the error that says to.
+    std::string_view option = "--force";
 };
 
 /// A file that appears under its name only when commit() is called. Until then an error, a signal
@@ -40,6 +43,9 @@ public:
     /// Commits this file, and then one that describes it. Neither a crash nor another process that
     /// commits the same pair leaves a description beside data that it does not describe.
     void commit_with(OutputFile& description);
+    /// Commits the file as it is so far, with its description if it has one, and keeps both open.
+    /// What is written from then on appears at once, and outlasts a crash.
+    void reveal(OutputFile* description = nullptr);
 
     const std::filesystem::path& path() const { return path_; }
     int descriptor() const { return descriptor_; }
@@ -56,6 +62,7 @@ private:
     std::filesystem::path target_;  ///< With links resolved; empty for a pipe or device.
     std::filesystem::path partial_; ///< Its name before commit(), if it has one.
     bool force_;
+    std::string force_option_;
     int descriptor_ = -1;
 };
 

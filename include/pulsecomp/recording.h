@@ -16,10 +16,10 @@
 namespace pulsecomp {
 
 inline constexpr std::size_t max_metadata_bytes = std::size_t{32} << 20;
+/// The metadata of a SigMF pair may be as large as its data file, up to this size.
+inline constexpr std::size_t max_long_metadata_bytes = std::size_t{1} << 30;
 inline constexpr std::size_t max_metadata_depth = 64;
 inline constexpr std::size_t max_text_bytes = std::size_t{256} << 20;
-/// Headers in a File Meta Sink's file.
-inline constexpr std::size_t max_segments = std::size_t{1} << 20;
 
 /// A file's content is not what its format requires. A file that cannot be opened, read or written
 /// throws std::system_error instead.
@@ -55,6 +55,44 @@ struct Capture {
     std::optional<double> frequency;
     /// Zeros that align_pulses() put just before `start`. They no longer count as `lost`.
     std::uint64_t filled = 0;
+    /// False where `recording_sink` saw neither a timestamp nor a loss that it could count.
+    bool stamped = true;
+    /// Set where the radio ran at another rate than the recording's first.
+    std::optional<double> sample_rate = std::nullopt;
+    /// Channels that lost the whole of this capture while the first did not. They hold zeros.
+    std::vector<std::size_t> absent = {};
+};
+
+/// Framed pulses that follow one another evenly, and what the tags of the first of them said.
+struct PulseRun {
+    /// Pulse n of the run was sent `floor((n * numerator + offset) / denominator)` samples after
+    /// the first. That is exact where the interval is not a whole number of samples.
+    struct Grid {
+        std::int64_t numerator = 0;
+        std::int64_t denominator = 1;
+        std::int64_t offset = 0;
+
+        bool operator==(const Grid&) const = default;
+    };
+
+    std::uint64_t first = 0; ///< Its first pulse in the file.
+    std::uint64_t index = 0; ///< That pulse's `pulse_index`.
+    std::uint64_t index_step = 1;
+    std::optional<RadioTime> time = std::nullopt; ///< When that pulse was sent.
+    /// Seconds from one pulse to the next. It is 0 without a time, or for a run of one pulse.
+    double pri = 0;
+    std::optional<Grid> grid = std::nullopt; ///< If set, it gives the times in place of `pri`.
+    std::optional<double> t0 = std::nullopt; ///< The round-trip time of each pulse's first sample.
+    std::optional<double> sample_rate = std::nullopt;
+    std::optional<double> frequency = std::nullopt;
+    std::uint64_t missing_samples = 0; ///< In each pulse.
+    /// In or just before the first pulse. If it has `missing_samples` too, the later pulses lie
+    /// within the same gap, and each has lost its whole interval.
+    std::uint64_t lost_samples = 0;
+    std::string break_reason = {}; ///< Empty unless the first pulse follows a break.
+
+    /// Pulse `number` of the file, which must belong to this run, as a run of its own.
+    PulseRun pulse(std::uint64_t number) const;
 };
 
 /// When the pulses of a continuous recording were sent, as `pulse_framer` is told it.
@@ -85,6 +123,10 @@ struct RecordingInfo {
     std::vector<std::size_t> shape;
     /// At least one, in order; the first starts at 0.
     std::vector<Capture> captures;
+    /// Empty unless it holds framed pulses with their tags. In order; the first starts at 0.
+    std::vector<PulseRun> runs;
+    /// Whether `recording_sink` wrote it, so that it holds just what a flowgraph saw.
+    bool from_flowgraph = false;
     /// SigMF metadata as JSON text. For the other formats it is made from what they hold.
     std::string metadata;
     /// Whether find_pulses() cut it on a grid, and the first pulse's number there.
@@ -95,6 +137,11 @@ struct RecordingInfo {
     /// Whether two real tracks or columns were taken for I and Q, though nothing says that they
     /// are. ReadOptions::channels settles it: 1 for I and Q, or 2.
     bool iq_assumed = false;
+
+    /// Pulse `number` as a run of its own. There must be `runs`.
+    PulseRun pulse(std::uint64_t number) const;
+    /// The longest of the `runs`, which shows best how far apart the pulses are.
+    const PulseRun& longest_run() const;
 };
 
 /// What a reader's warning is about.
@@ -133,7 +180,7 @@ public:
     /// Call before align_pulses(). A continuous recording then reads as back-to-back pulses, from
     /// the first that begins in it, and info() describes those. One that states its pulse length or
     /// holds receive windows is left as it is. Returns the round-trip time of a pulse's first
-    /// sample, in seconds.
+    /// sample, in seconds. Framed pulses have their own, unless `start_delay` takes its place.
     double find_pulses(std::size_t samples_per_pulse, const PulseTiming& timing = {});
 
     /// Call before reading a recording as back-to-back pulses. Each gap then reads as the zeros

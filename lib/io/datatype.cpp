@@ -15,6 +15,14 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+using EngineFormat = std::pair<std::string_view, InputFormat>;
+constexpr std::array<EngineFormat, 6> engine_formats = {{{"cf32_le", InputFormat::cf32},
+                                                         {"ci16_le", InputFormat::ci16},
+                                                         {"ci8", InputFormat::ci8},
+                                                         {"cu8", InputFormat::cu8},
+                                                         {"rf32_le", InputFormat::rf32},
+                                                         {"ri16_le", InputFormat::ri16}}};
+
 template <class T, bool Swap>
 void scale_values(const std::byte* in, std::size_t count, float* out) {
     for (std::size_t i = 0; i < count; ++i) {
@@ -104,13 +112,13 @@ std::string Datatype::name() const {
     return fmt::format("{}{}{}{}", complex ? 'c' : 'r', kind, bits, bits > 8 ? order : "");
 }
 
+Datatype Datatype::of(InputFormat format) {
+    return *parse(std::ranges::find(engine_formats, format, &EngineFormat::second)->first);
+}
+
 std::optional<InputFormat> Datatype::engine_format() const {
-    static const std::map<std::string, InputFormat> formats = {
-        {"cf32_le", InputFormat::cf32}, {"ci16_le", InputFormat::ci16},
-        {"ci8", InputFormat::ci8},      {"cu8", InputFormat::cu8},
-        {"rf32_le", InputFormat::rf32}, {"ri16_le", InputFormat::ri16}};
-    const auto found = formats.find(name());
-    return found == formats.end() ? std::nullopt : std::optional(found->second);
+    const auto found = std::ranges::find(engine_formats, name(), &EngineFormat::first);
+    return found == engine_formats.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Datatype::to_floats(const std::byte* in, std::size_t samples, float* out) const {

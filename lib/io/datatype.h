@@ -20,6 +20,7 @@ struct Datatype {
 
     /// Reads SigMF's spelling ("ci16_le"), or that of a file extension ("cs16", "cfile").
     static std::optional<Datatype> parse(std::string_view text);
+    static Datatype of(InputFormat format);
     std::string name() const;
     bool operator==(const Datatype&) const = default;
 

@@ -52,7 +52,9 @@ bool holds_windows(const RecordingInfo& info, std::size_t samples_per_pulse) {
 
 void fill_gaps(Layout& layout, std::size_t samples_per_pulse, std::size_t cycle) {
     RecordingInfo& info = layout.info;
-    if (info.samples_per_pulse == samples_per_pulse || holds_windows(info, samples_per_pulse)) {
+    // Framed pulses are numbered, so those that were dropped are known, and keep their turns.
+    if (info.runs.empty() &&
+        (info.samples_per_pulse == samples_per_pulse || holds_windows(info, samples_per_pulse))) {
         return;
     }
     for (const std::uint64_t start : layout.uncounted_gaps) {

@@ -198,19 +198,37 @@ double cut_on_grid(Layout& layout, std::size_t samples_per_pulse, const PulseTim
     }
     const double rate = info.sample_rate.value_or(1);
     const auto length = static_cast<double>(samples_per_pulse);
-    const RadioTime began = info.captures[0].time.value_or(RadioTime());
+    const RadioTime began =
+        info.sample_rate ? info.captures[0].time.value_or(RadioTime()) : RadioTime();
     // A file without a clock says that it began at 0.
     const bool timed =
         timing.by_clock && (timing.epoch || layout.first_index > 0 || began.in_seconds() > 0);
     const double pri = timing.pri.value_or(length / rate);
     const bool uneven = std::abs(pri * rate - length) > 1e-6;
+    if (!info.runs.empty()) {
+        if (samples_per_pulse != info.samples_per_pulse) {
+            throw RecordingError(
+                fmt::format("its pulses have {} samples, but the number given is {}",
+                            *info.samples_per_pulse, samples_per_pulse));
+        }
+        info.first_pulse = info.runs[0].index;
+    }
+    if (const auto change = std::ranges::find_if(
+            info.captures, [](const Capture& capture) { return capture.sample_rate.has_value(); });
+        change != info.captures.end()) {
+        throw RecordingError(
+            fmt::format("at sample {} its rate changes to {} Hz, which only recording_source and "
+                        "pulsecomp detect can follow",
+                        change->start, *change->sample_rate));
+    }
     if (info.samples_per_pulse || (!timed && !uneven) ||
         (!uneven && holds_records(info, samples_per_pulse, timing.pri.has_value()))) {
         if (timing.epoch) {
             throw std::invalid_argument(fmt::format(
                 "an epoch does not apply to {}, which is already whole pulses", info.name));
         }
-        return timing.start_delay;
+        const bool framed = !info.runs.empty() && timing.start_delay == 0;
+        return framed ? info.runs[0].t0.value_or(0) : timing.start_delay;
     }
 
     const GridWindows windows{{rate, uneven ? pri : length / rate, timing.epoch.value_or(0)}};

@@ -76,7 +76,7 @@ private:
 } // namespace
 
 OutputFile::OutputFile(std::filesystem::path path, const Overwrite& overwrite)
-    : path_(std::move(path)), force_(overwrite.force) {
+    : path_(std::move(path)), force_(overwrite.force), force_option_(overwrite.option) {
     std::error_code ignored;
     for (const auto& input : overwrite.inputs) {
         if (std::filesystem::equivalent(path_ == "-" ? "/dev/stdout" : path_, input, ignored)) {
@@ -178,7 +178,7 @@ void OutputFile::seal() {
 void OutputFile::refuse_existing() const {
     if (!force_ && !target_.empty() && std::filesystem::exists(path_)) {
         throw std::invalid_argument(
-            fmt::format("{} exists; pass --force to replace it", path_.string()));
+            fmt::format("{} exists; pass {} to replace it", path_.string(), force_option_));
     }
 }
 
@@ -205,6 +205,34 @@ void OutputFile::commit_with(OutputFile& description) {
     description.remove_previous();
     publish();
     description.publish();
+}
+
+void OutputFile::reveal(OutputFile* description) {
+    // Committing closes a descriptor, so each file gets a second one, which it takes back.
+    struct KeptOpen {
+        explicit KeptOpen(OutputFile& kept)
+            : file(kept), spare(::fcntl(kept.descriptor_, F_DUPFD_CLOEXEC, 0)) {
+            if (spare < 0) {
+                file.fail();
+            }
+        }
+        KeptOpen(const KeptOpen&) = delete;
+        KeptOpen& operator=(const KeptOpen&) = delete;
+        ~KeptOpen() {
+            if (const int first = std::exchange(file.descriptor_, spare); first >= 0) {
+                ::close(first);
+            }
+        }
+
+        OutputFile& file;
+        int spare;
+    };
+    const KeptOpen data(*this);
+    if (description == nullptr) {
+        return commit();
+    }
+    const KeptOpen text(*description);
+    commit_with(*description);
 }
 
 } // namespace pulsecomp

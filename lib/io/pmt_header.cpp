@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -32,21 +33,26 @@ class PmtCursor {
 public:
     explicit PmtCursor(std::string_view bytes) : rest_(bytes) {}
 
-    PmtNumbers dictionary() {
-        PmtNumbers entries;
+    PmtDictionary dictionary() {
+        std::vector<PmtEntry> entries;
+        entries.reserve(8);
         // Before GNU Radio 3.9 a dictionary was a plain list of pairs.
         for (PmtTag link = tag(); link != PmtTag::nil; link = tag()) {
             if ((link != PmtTag::dictionary && link != PmtTag::pair) || tag() != PmtTag::pair ||
                 tag() != PmtTag::symbol) {
                 throw RecordingError("a header is not a dictionary");
             }
-            const std::string key(take(integer(2)));
-            value(entries[key], 0);
+            if (entries.size() == most_entries) {
+                throw RecordingError(fmt::format("a header has over {} entries", most_entries));
+            }
+            value(entries.emplace_back(take(integer(2))), 0);
         }
-        return entries;
+        return {std::move(entries)};
     }
 
 private:
+    static constexpr std::size_t most_entries = 1 << 16;
+
     std::string_view take(std::uint64_t bytes) {
         if (bytes > rest_.size()) {
             throw RecordingError("a header ends in the middle of a value");
@@ -78,19 +84,19 @@ private:
         take(count * sizes[type]);
     }
 
-    /// Reads one value, and keeps its first two numbers.
-    void value(std::vector<long double>& numbers, std::size_t depth) {
+    /// Reads one value, and keeps its first numbers and symbols.
+    void value(PmtEntry& entry, std::size_t depth) {
         if (depth > max_metadata_depth) {
             throw RecordingError(
                 fmt::format("a header is nested over {} levels deep", max_metadata_depth));
         }
         PmtTag type = tag();
         for (; type == PmtTag::pair || type == PmtTag::dictionary; type = tag()) {
-            value(numbers, depth + 1);
+            value(entry, depth + 1);
         }
         const auto keep = [&](long double number) {
-            if (numbers.size() < 2) {
-                numbers.push_back(number);
+            if (entry.number_count < PmtEntry::most) {
+                entry.numbers[entry.number_count++] = number;
             }
         };
         switch (type) {
@@ -100,14 +106,19 @@ private:
         case PmtTag::int64: return keep(static_cast<std::int64_t>(integer(8)));
         case PmtTag::uint64: return keep(integer(8));
         case PmtTag::real: return keep(std::bit_cast<double>(integer(8)));
-        case PmtTag::symbol: take(integer(2)); return;
+        case PmtTag::symbol:
+            if (const std::string_view text = take(integer(2));
+                entry.symbol_count < PmtEntry::most) {
+                entry.symbols[entry.symbol_count++] = text;
+            }
+            return;
         case PmtTag::complex: take(16); return;
         case PmtTag::nil: return;
         case PmtTag::uniform_vector: return skip_uniform_vector();
         case PmtTag::vector:
         case PmtTag::tuple:
             for (std::uint64_t left = integer(4); left > 0; --left) {
-                value(numbers, depth + 1);
+                value(entry, depth + 1);
             }
             return;
         default: throw RecordingError("a header holds a value of an unknown type");
@@ -119,7 +130,17 @@ private:
 
 } // namespace
 
-PmtNumbers parse_pmt_dictionary(std::string_view bytes) {
+std::optional<long double> PmtEntry::named(std::string_view name) const {
+    const auto place = static_cast<std::size_t>(std::ranges::find(symbols, name) - symbols.begin());
+    return place < number_count ? std::optional(numbers[place]) : std::nullopt;
+}
+
+const PmtEntry* PmtDictionary::find(std::string_view key) const {
+    const auto found = std::ranges::find(entries, key, &PmtEntry::key);
+    return found == entries.end() ? nullptr : &*found;
+}
+
+PmtDictionary parse_pmt_dictionary(std::string_view bytes) {
     return PmtCursor(bytes).dictionary();
 }
 

@@ -1,5 +1,6 @@
 #include <pulsecomp/recording_writer.h>
 
+#include "io/growing_metadata.h"
 #include "io/output_name.h"
 #include "io/sha512.h"
 #include "io/sigmf.h"
@@ -7,6 +8,7 @@
 
 #include <pulsecomp/limits.h>
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sndfile.h>
@@ -23,25 +25,35 @@ namespace pulsecomp {
 class RecordingWriter::Impl {
 public:
     Impl(const std::filesystem::path& path, const WriteOptions& options)
-        : options_(options), datatype_{options.complex, 'f', 32}, file_(path, options.overwrite) {
-        file_.reserve(options.samples * options.channels * datatype_.size());
+        : options_(options), datatype_(options.format ? io::Datatype::of(*options.format)
+                                                      : io::Datatype{options.complex, 'f', 32}),
+          file_(path, options.overwrite) {
+        file_.reserve(options.samples * row_bytes());
     }
     virtual ~Impl() = default;
 
-    virtual void write(std::span<const float> values) {
-        file_.write(values.data(), values.size_bytes());
+    virtual void write(const void* values, std::size_t count) {
+        file_.write(values, count * row_bytes());
     }
     virtual void commit(const std::string& /*metadata*/) { file_.commit(); }
-
-    /// Floats for one sample of every channel.
-    std::size_t row_length() const { return options_.channels * datatype_.components(); }
 
     class Sigmf;
     class Npy;
     class Wav;
     class Text;
 
+    /// Throws unless it writes a SigMF pair.
+    Sigmf& sigmf();
+
 private:
+    // These are for one sample of every channel.
+    std::size_t row_length() const { return options_.channels * datatype_.components(); }
+    std::size_t row_bytes() const { return options_.channels * datatype_.size(); }
+
+    std::span<const float> floats(const void* values, std::size_t count) const {
+        return {static_cast<const float*>(values), count * row_length()};
+    }
+
     WriteOptions options_;
     io::Datatype datatype_;
     OutputFile file_;
@@ -51,19 +63,57 @@ class RecordingWriter::Impl::Sigmf final : public Impl {
 public:
     Sigmf(const std::filesystem::path& path, const WriteOptions& options)
         : Impl(named(path, io::sigmf_data_extension), options),
-          meta_(named(path, io::sigmf_meta_extension), options.overwrite) {}
+          meta_(std::make_unique<OutputFile>(named(path, io::sigmf_meta_extension),
+                                             options.overwrite)) {}
 
-    void write(std::span<const float> values) override {
+    void write(const void* values, std::size_t count) override {
         if (options_.checksum) {
-            hash_.update(values.data(), values.size_bytes());
+            hash_.update(values, count * row_bytes());
         }
-        Impl::write(values);
+        if (growing_) {
+            growing_->flush(io::metadata_limit(bytes_));
+            claim_ahead(bytes_ + count * row_bytes());
+        }
+        Impl::write(values, count);
+        bytes_ += count * row_bytes();
     }
 
     void commit(const std::string& metadata) override {
-        meta_.write(io::finish_sigmf(metadata, {datatype_, options_.channels, options_.sample_rate,
-                                                options_.checksum ? hash_.finish() : ""}));
-        file_.commit_with(meta_);
+        if (!meta_) {
+            throw std::logic_error("a pair that has been published needs no commit()");
+        }
+        meta_->write(finished(metadata));
+        file_.commit_with(*meta_);
+    }
+
+    void publish(const std::string& metadata, std::optional<double> sample_rate) {
+        if (options_.checksum) {
+            throw std::logic_error("a pair that is published cannot have a checksum");
+        }
+        options_.sample_rate = sample_rate;
+        if (meta_) {
+            growing_.emplace(std::move(meta_), finished(metadata), file_);
+        } else {
+            growing().describe(finished(metadata));
+        }
+    }
+
+    io::GrowingMetadata& growing() {
+        if (!growing_) {
+            throw std::logic_error("the pair has not been published");
+        }
+        return *growing_;
+    }
+
+    void settle() {
+        const auto pulse = static_cast<off_t>(options_.samples_per_pulse.value_or(1) * row_bytes());
+        // This also gives back the space that was claimed ahead.
+        if (const off_t end = ::lseek(file_.descriptor(), 0, SEEK_END);
+            end > 0 && ::ftruncate(file_.descriptor(), end - end % pulse) == 0) {
+            ::lseek(file_.descriptor(), 0, SEEK_END);
+            claimed_ = 0;
+        }
+        growing().trim();
     }
 
 private:
@@ -71,9 +121,35 @@ private:
         return io::extension_of(path) == extension ? path : path.replace_extension(extension);
     }
 
-    OutputFile meta_;
+    /// Writing is a quarter faster into space that was claimed first. If the disk lacks it, the
+    /// writes themselves find out how much still fits.
+    void claim_ahead(std::uint64_t end) {
+        constexpr std::uint64_t step = 16 << 20;
+        if (end > claimed_ && end > step / 16) {
+            claimed_ = end + step;
+            ::fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(bytes_),
+                        static_cast<off_t>(claimed_ - bytes_));
+        }
+    }
+
+    std::string finished(const std::string& metadata) {
+        return io::finish_sigmf(metadata, {datatype_, options_.channels, options_.sample_rate,
+                                           options_.checksum ? hash_.finish() : ""});
+    }
+
+    std::unique_ptr<OutputFile> meta_; ///< Publishing hands it to `growing_`.
+    std::optional<io::GrowingMetadata> growing_;
     io::Sha512 hash_;
+    std::uint64_t bytes_ = 0;
+    std::uint64_t claimed_ = 0;
 };
+
+RecordingWriter::Impl::Sigmf& RecordingWriter::Impl::sigmf() {
+    if (auto* const pair = dynamic_cast<Sigmf*>(this)) {
+        return *pair;
+    }
+    throw std::invalid_argument(file_.path().string() + " must end in .sigmf-meta to be published");
+}
 
 class RecordingWriter::Impl::Npy final : public Impl {
 public:
@@ -84,9 +160,9 @@ public:
         }
     }
 
-    void write(std::span<const float> values) override {
-        (interleaved_ ? *interleaved_ : file_).write(values.data(), values.size_bytes());
-        samples_ += values.size() / row_length();
+    void write(const void* values, std::size_t count) override {
+        (interleaved_ ? *interleaved_ : file_).write(values, count * row_bytes());
+        samples_ += count;
     }
 
     void commit(const std::string& metadata) override {
@@ -113,7 +189,7 @@ private:
 
     void part_into_planes() {
         const std::size_t item = datatype_.size();
-        const std::size_t row = options_.channels * item;
+        const std::size_t row = row_bytes();
         const std::size_t most = std::max<std::size_t>(4096, (std::size_t{4} << 20) / row);
         const std::size_t start = header().size();
         std::string rows(most * row, '\0');
@@ -157,7 +233,8 @@ public:
         sf_command(sound_.get(), SFC_RF64_AUTO_DOWNGRADE, nullptr, SF_TRUE);
     }
 
-    void write(std::span<const float> values) override {
+    void write(const void* rows, std::size_t count) override {
+        const std::span values = floats(rows, count);
         check(sf_write_float(sound_.get(), values.data(), std::ssize(values)) ==
               std::ssize(values));
     }
@@ -184,7 +261,8 @@ public:
         : Impl(path, of_unknown_size(options)),
           separator_(io::extension_of(path) == ".csv" ? "," : "\t") {}
 
-    void write(std::span<const float> values) override {
+    void write(const void* rows, std::size_t count) override {
+        const std::span values = floats(rows, count);
         std::string text;
         for (std::size_t i = 0; i < values.size(); i += row_length()) {
             // With a point in every number, no reader takes a comma for one.
@@ -213,6 +291,9 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, const WriteO
     const io::Datatype written{options.complex, 'f', 32};
     if (io::names_sigmf_pair(path)) {
         impl_ = std::make_unique<Impl::Sigmf>(path, options);
+    } else if (options.format) {
+        throw std::invalid_argument(
+            fmt::format("{} must end in .sigmf-meta to keep its sample type", path.string()));
     } else if (extension == ".npy") {
         impl_ = std::make_unique<Impl::Npy>(path, options);
     } else if (extension == ".wav") {
@@ -233,11 +314,23 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, const WriteO
 RecordingWriter::~RecordingWriter() = default;
 
 void RecordingWriter::write(const void* values, std::size_t count) {
-    impl_->write({static_cast<const float*>(values), count * impl_->row_length()});
+    impl_->write(values, count);
 }
 
 void RecordingWriter::commit(const std::string& metadata) {
     impl_->commit(metadata);
+}
+
+void RecordingWriter::publish(const std::string& metadata, std::optional<double> sample_rate) {
+    impl_->sigmf().publish(metadata, sample_rate);
+}
+
+void RecordingWriter::set_capture(std::size_t number, const std::string& capture) {
+    impl_->sigmf().growing().set_capture(number, capture);
+}
+
+void RecordingWriter::settle() {
+    impl_->sigmf().settle();
 }
 
 } // namespace pulsecomp

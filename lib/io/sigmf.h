@@ -12,7 +12,7 @@ namespace pulsecomp::io {
 inline constexpr std::string_view sigmf_meta_extension = ".sigmf-meta";
 inline constexpr std::string_view sigmf_data_extension = ".sigmf-data";
 /// Of the `pulsecomp:` fields. A reader refuses another major version.
-inline constexpr std::string_view extension_version = "1.2.0";
+inline constexpr std::string_view extension_version = "1.3.0";
 
 /// Opens the data file, given `core:dataset` or else an empty name.
 using DatasetOpener = std::function<std::unique_ptr<Source>(const std::string& dataset)>;
@@ -29,6 +29,20 @@ Layout open_sigmf_archive(const std::filesystem::path& path, const std::string& 
 
 /// Metadata for a recording of another format, which began at that time unless it is 0.
 std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_milliseconds);
+
+/// A time as `core:datetime` holds it.
+std::string sigmf_datetime(std::uint64_t unix_milliseconds);
+
+/// The most metadata that a pair with this much data may have.
+std::size_t metadata_limit(std::uint64_t data_bytes);
+
+/// The metadata of what `recording_sink` writes, without its captures.
+std::string flowgraph_sigmf(std::optional<std::size_t> samples_per_pulse);
+/// One of those captures. `sample_rate` is the recording's first, and `datetime` may be empty.
+std::string sigmf_capture(const Capture& capture, std::optional<double> sample_rate,
+                          std::string_view datetime);
+std::string sigmf_capture(const PulseRun& run, std::size_t samples_per_pulse,
+                          std::optional<double> sample_rate, std::string_view datetime);
 
 /// Drops the captures that end by sample `first`, and gives the one that holds it that sample's
 /// `core:global_index`.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "io/layout.h"
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <cmath>
@@ -27,6 +30,32 @@ inline const Json& member(const Json& object, const char* key) {
     static const Json none;
     const auto found = object.find(key);
     return found == object.end() ? none : *found;
+}
+
+[[noreturn]] inline void refuse_field(const char* key, const Json& value, std::string_view wanted) {
+    throw RecordingError(value.is_null() ? fmt::format("its metadata lacks {}", key)
+                                         : fmt::format("{} is {}, but must be {}", key,
+                                                       excerpt(value.dump(-1, ' ', true)), wanted));
+}
+
+/// Empty if there is no such member. Throws RecordingError if it is out of range.
+inline std::optional<std::uint64_t> count_field(const Json& object, const char* key,
+                                                std::uint64_t least = 0,
+                                                std::uint64_t greatest = unbounded / 2) {
+    const Json& value = member(object, key);
+    const auto count = as_count(value);
+    if (!value.is_null() && (!count || *count < least || *count > greatest)) {
+        refuse_field(key, value, fmt::format("a whole number from {} to {}", least, greatest));
+    }
+    return count;
+}
+
+inline std::string text_field(const Json& object, const char* key) {
+    const Json& value = member(object, key);
+    if (!value.is_null() && !value.is_string()) {
+        refuse_field(key, value, "a string");
+    }
+    return value.is_null() ? "" : value.get<std::string>();
 }
 
 /// The index by which the metadata calls the data's first sample. SigMF counts from `core:offset`,

@@ -1,6 +1,8 @@
 // Finds the SigMF files that a path stands for.
 #include "io/sigmf.h"
 
+#include <pulsecomp/limits.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -52,7 +54,16 @@ fs::path sigmf_stem(fs::path path) {
 }
 
 std::string read_metadata(const fs::path& path) {
-    return FileSource(path).read_all(max_metadata_bytes, "its metadata");
+    std::error_code absent;
+    const std::uintmax_t data = file_size(sigmf_stem(path) += sigmf_data_extension, absent);
+    FileSource file(path);
+    const std::size_t limit = metadata_limit(absent ? 0 : data);
+    if (const std::uint64_t size = file.size().value_or(0);
+        size > max_metadata_bytes && size <= limit) {
+        // Parsed, it takes several times the room of its text.
+        check_host_memory("the metadata of " + path.string(), 8 * size);
+    }
+    return file.read_all(limit, "its metadata");
 }
 
 Layout open_pair(const fs::path& meta, const ReadOptions& options) {
@@ -118,6 +129,10 @@ std::optional<Layout> open_sigmf(const fs::path& path, const ReadOptions& option
         }
     }
     return std::nullopt;
+}
+
+std::size_t metadata_limit(std::uint64_t data_bytes) {
+    return std::clamp<std::uint64_t>(data_bytes, max_metadata_bytes, max_long_metadata_bytes);
 }
 
 bool names_sigmf_pair(const std::filesystem::path& path) {

@@ -1,5 +1,5 @@
 #include "io/sigmf.h"
-#include "io/sigmf_json.h"
+#include "io/sigmf_events.h"
 #include "io/timeline.h"
 
 #include <pulsecomp/limits.h>
@@ -41,31 +41,6 @@ Json parse_metadata(const std::string& text) {
             fmt::format("its metadata is not JSON in UTF-8: {}",
                         reason.substr(0, reason.find("; last read")).substr(0, 200)));
     }
-}
-
-[[noreturn]] void refuse_field(const char* key, const Json& value, std::string_view wanted) {
-    throw RecordingError(value.is_null() ? fmt::format("its metadata lacks {}", key)
-                                         : fmt::format("{} is {}, but must be {}", key,
-                                                       excerpt(value.dump(-1, ' ', true)), wanted));
-}
-
-std::optional<std::uint64_t> count_field(const Json& object, const char* key,
-                                         std::uint64_t least = 0,
-                                         std::uint64_t greatest = unbounded / 2) {
-    const Json& value = member(object, key);
-    const auto count = as_count(value);
-    if (!value.is_null() && (!count || *count < least || *count > greatest)) {
-        refuse_field(key, value, fmt::format("a whole number from {} to {}", least, greatest));
-    }
-    return count;
-}
-
-std::string text_field(const Json& object, const char* key) {
-    const Json& value = member(object, key);
-    if (!value.is_null() && !value.is_string()) {
-        refuse_field(key, value, "a string");
-    }
-    return value.is_null() ? "" : value.get<std::string>();
 }
 
 void check_extension_version(const Json& global) {
@@ -196,6 +171,7 @@ Layout parse_sigmf(std::string metadata, const DatasetOpener& open_dataset,
         layout.first_index = static_cast<std::int64_t>(
             std::min(clues[0].global_index.value_or(0) - clues[0].start, latest));
     }
+    read_sigmf_events(root, clues.size(), rate, layout);
     layout.info.metadata = std::move(metadata);
     return layout;
 }

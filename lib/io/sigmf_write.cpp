@@ -128,6 +128,11 @@ Json declare_extensions(const Json& declared, std::set<std::string> namespaces) 
 
 } // namespace
 
+std::string sigmf_datetime(std::uint64_t unix_milliseconds) {
+    const std::tm utc = fmt::gmtime(static_cast<std::time_t>(unix_milliseconds / 1000));
+    return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", utc, unix_milliseconds % 1000);
+}
+
 std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_milliseconds) {
     Json root = {{"captures", Json::array()}, {"annotations", Json::array()}};
     root["global"] = {{"core:datatype", info.datatype}, {"core:num_channels", info.channels}};
@@ -149,9 +154,7 @@ std::string make_sigmf(const RecordingInfo& info, std::uint64_t unix_millisecond
     }
     constexpr std::uint64_t year_10000 = 253'402'300'800'000;
     if (unix_milliseconds > 0 && unix_milliseconds < year_10000) {
-        const std::tm utc = fmt::gmtime(static_cast<std::time_t>(unix_milliseconds / 1000));
-        root["captures"][0]["core:datetime"] =
-            fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", utc, unix_milliseconds % 1000);
+        root["captures"][0]["core:datetime"] = sigmf_datetime(unix_milliseconds);
     }
     return to_text(root);
 }
@@ -198,7 +201,17 @@ std::string begin_sigmf_captures_at(const std::string& metadata, std::uint64_t f
 std::string set_extension_fields(const std::string& metadata, const ExtensionFields& fields) {
     Json root = Json::parse(metadata);
     auto& global = root["global"].get_ref<Json::object_t&>();
-    std::erase_if(global, [](const auto& field) { return field.first.starts_with("pulsecomp:"); });
+    const auto is_ours = [](const auto& field) { return field.first.starts_with("pulsecomp:"); };
+    // The captures' fields describe the pulses as they were recorded, before any gate or presum.
+    if (std::erase_if(global, is_ours) > 0 && member(root, "captures").is_array()) {
+        for (Json& capture : root["captures"]) {
+            if (auto* const own = capture.get_ptr<Json::object_t*>()) {
+                std::erase_if(*own, [&](const auto& field) {
+                    return is_ours(field) && field.first != "pulsecomp:invalid";
+                });
+            }
+        }
+    }
     for (const auto& [name, value] : fields) {
         global["pulsecomp:" + name] = std::visit([](const auto& v) { return Json(v); }, value);
     }

@@ -52,6 +52,19 @@ void part_channels(const void* in, std::size_t count, std::size_t channels, std:
                  [=](std::size_t channel) { return out[channel]; });
 }
 
+void join_channels(std::span<const void* const> in, std::size_t count, std::size_t item,
+                   void* out) {
+    constexpr std::size_t tile = 256;
+    for (std::size_t top = 0; top < count; top += tile) {
+        for (std::size_t channel = 0; channel < in.size(); ++channel) {
+            copy_strided(static_cast<const std::byte*>(in[channel]) + top * item, item,
+                         std::min(tile, count - top), item,
+                         static_cast<std::byte*>(out) + (top * in.size() + channel) * item,
+                         in.size() * item);
+        }
+    }
+}
+
 void copy_strided(const std::byte* in, std::size_t in_stride, std::size_t count, std::size_t item,
                   std::byte* out, std::size_t out_stride) {
     with_item_size(item, [=](auto size) {

@@ -11,6 +11,9 @@ namespace pulsecomp::io {
 void part_channels(const void* in, std::size_t count, std::size_t channels, std::size_t item,
                    std::span<void* const> out);
 
+/// Copies `count` values from each channel's own array into `[count][channels]`.
+void join_channels(std::span<const void* const> in, std::size_t count, std::size_t item, void* out);
+
 /// Copies `count` values of `item` bytes. The strides are in bytes.
 void copy_strided(const std::byte* in, std::size_t in_stride, std::size_t count, std::size_t item,
                   std::byte* out, std::size_t out_stride);

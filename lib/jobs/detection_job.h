@@ -1,7 +1,9 @@
 #pragma once
 
 #include "framing/interval_cutter.h"
+#include "framing/spacing_check.h"
 #include "jobs/recording_loop.h"
+#include "jobs/stream_framer.h"
 
 #include <pulsecomp/doppler.h>
 
@@ -16,10 +18,11 @@ public:
 
     /// `reader` must be unread, and outlive the job. It gives the input format, the channels and,
     /// unless `doppler` has one, the carrier. A real-valued reference channel is always made
-    /// analytic.
+    /// analytic. With `framing`, a StreamFramer cuts the recording into pulses.
     DetectionJob(RecordingReader& reader, RecordingReference reference,
                  std::size_t samples_per_pulse, std::size_t pulses, double sample_rate, double pri,
-                 DopplerOptions doppler, Options options);
+                 DopplerOptions doppler, Options options,
+                 const std::optional<PulseTiming>& framing = {});
 
     void run(bool with_maps, const Take& take, const RecordingLoop::Progress& progress);
 
@@ -32,7 +35,13 @@ public:
     Stats stats() const { return chain_.stats(); }
 
 private:
+    /// The facts of the next pulse. Their `t0` counts from that of axes().
     PulseFacts next_facts();
+    // These two find them from the recording's captures, or from its runs of framed pulses.
+    PulseFacts facts_from_captures();
+    PulseFacts facts_from_runs();
+    /// Puts a map's targets where its interval's own rate, delay, spacing and tuning say.
+    void locate(const Interval& interval, MapReport& report) const;
     /// Finds the intervals that a piece completes.
     std::deque<Interval> cut(const RecordingLoop::Piece& piece);
     /// Searches a batch whose first interval is number `from`, and returns how many it held.
@@ -43,11 +52,17 @@ private:
     std::size_t samples_;
     std::size_t step_;
     bool follows_tuning_;
+    double start_delay_;
+    double framed_delay_; ///< The part of it that the framer counts in each pulse's `t0`.
     PulseDoppler chain_;
     MapAxes axes_;
 
     // During run(), these belong to the reading thread.
+    std::optional<StreamFramer> framer_;
     IntervalCutter cutter_;
+    /// Only pulses that a framer has timed are held against `pri`.
+    std::optional<SpacingCheck> spacing_;
+    PulseFacts last_;
     std::size_t capture_ = 0; ///< The one that holds the last sample looked at.
     std::int64_t missed_ = 0; ///< Pulses of the grid that the recording has left out so far.
     std::uint64_t lost_pulses_ = 0;
@@ -56,6 +71,7 @@ private:
     // These belong to the thread that called it.
     std::uint64_t maps_with_losses_ = 0;
     bool found_usable_pulse_ = false;
+    std::string advice_; ///< The first that a report gave.
     std::vector<float> maps_;
 };
 

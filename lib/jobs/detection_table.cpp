@@ -64,7 +64,7 @@ void DetectionTable::add(const Interval& interval, const MapAxes& axes, const Ma
     whole.lost_pulses = interval.lost_with(report.lost);
     std::vector<std::string> values;
     for (const TargetDetection& target : report.targets) {
-        values = {number(interval.middle(axes.pulses, axes.pri), 7)};
+        values = {number(interval.middle(axes.pulses, interval.pri.value_or(axes.pri)), 7)};
         for (const TargetField& field : target_fields) {
             values.push_back(number(target.*field.member, field.decimals));
         }

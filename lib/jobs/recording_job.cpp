@@ -1,5 +1,6 @@
 #include "jobs/recording_job.h"
 
+#include "io/layout.h"
 #include "io/non_finite.h"
 #include "io/transpose.h"
 #include "ops/compress/taps.h"
@@ -44,6 +45,9 @@ RecordingJob::RecordingJob(RecordingReader& reader, const RecordingReference& re
       gate_(options.gate), bank_(loop_.reference().bank()), presum_(options.presum),
       output_item_(size_of(options.output)),
       compressor_(loop_.reference(), options_for(loop_.options(), samples_per_pulse.has_value())) {
+    if (samples_per_pulse) {
+        loop_.align_pulses();
+    }
     const auto samples = reader.info().samples;
     const std::size_t budget = (samples ? piece_values : live_piece_values) / output_channels();
     if (samples_per_pulse) {
@@ -100,6 +104,23 @@ std::vector<std::string> RecordingJob::warnings() const {
         warnings.push_back(fmt::format("{}: its last {} pulses make no sum of {}, and were left",
                                        loop_.info().name, left, presum_));
     }
+    const std::vector<PulseRun>& runs = loop_.info().runs;
+    const auto tell_of = [&](std::string_view what, const auto& holds) {
+        if (const auto run = std::ranges::find_if(runs, holds); run != runs.end()) {
+            warnings.push_back(
+                fmt::format("{}: from its pulse {} on, {}", loop_.info().name, run->first, what));
+        }
+    };
+    tell_of("some pulses have zeros for samples that were lost",
+            [](const PulseRun& run) { return run.missing_samples > 0; });
+    tell_of("the range axis differs from the first pulse's, which the output states",
+            [&](const PulseRun& run) {
+                const double rate = runs[0].sample_rate.value_or(1);
+                return !same_rate(run.sample_rate.value_or(1), rate) ||
+                       std::abs(run.t0.value_or(0) - runs[0].t0.value_or(0)) * rate > 0.5;
+            });
+    tell_of("only one pulse in several was kept, so the references are out of turn",
+            [&](const PulseRun& run) { return (run.index_step - 1) % reference().period() != 0; });
     if (const std::uint64_t lost = compressor_.lost_pulses(); lost > 0) {
         warnings.push_back(fmt::format(
             "{}: the reference channel is all zero or not finite in {} of {} pulses, which are "

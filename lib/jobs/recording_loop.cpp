@@ -44,8 +44,9 @@ struct RecordingLoop::Slot {
 
 RecordingLoop::RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
                              const RecordingReference& reference, Options options)
-    : reader_(reader), pulse_samples_(samples_per_pulse.value_or(1)),
-      sample_bytes_(size_of(reader.format())), reference_(Live()), options_(std::move(options)) {
+    : reader_(reader), read_(std::bind_front(&RecordingReader::read_native, &reader)),
+      pulse_samples_(samples_per_pulse.value_or(1)), sample_bytes_(size_of(reader.format())),
+      reference_(Live()), options_(std::move(options)) {
     if (const auto* const channel = std::get_if<ReferenceChannel>(&reference)) {
         reference_ = rows_.emplace(*channel, reader, samples_per_pulse, options_.normalize).live();
     } else {
@@ -61,9 +62,6 @@ RecordingLoop::RecordingLoop(RecordingReader& reader, std::optional<std::size_t>
             fmt::format("the calibration has {} channels, but the recording has {}",
                         calibration.size(), info().channels));
     }
-    if (samples_per_pulse) {
-        reader.align_pulses(*samples_per_pulse, reference_.period());
-    }
 }
 
 void RecordingLoop::load(Slot& slot, const Slot& previous, const Planner& planner) {
@@ -74,7 +72,7 @@ void RecordingLoop::load(Slot& slot, const Slot& previous, const Planner& planne
                 overlap * frame, samples);
     const std::size_t arrived = least < most ? reader_.ready(0) : most;
     const std::size_t wanted = std::clamp(arrived - arrived % pulse_samples_, least, most);
-    const std::size_t got = reader_.read_native(samples + overlap * frame, wanted);
+    const std::size_t got = read_(samples + overlap * frame, wanted);
     slot.piece = {samples_read_ - overlap, overlap + got, overlap, got < wanted, samples};
     samples_read_ += got;
     slot.plan = planner(slot.piece);

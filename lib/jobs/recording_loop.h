@@ -53,11 +53,17 @@ public:
     /// Takes the number of samples that have been processed, on the thread that called run().
     using Progress = std::function<void(std::uint64_t samples)>;
 
+    using Read = std::function<std::size_t(void* out, std::size_t count)>;
+
     /// `reader` must be unread, and outlive the loop. Without `samples_per_pulse` the recording is
-    /// one stream. With it, gaps are filled so that each pulse keeps its place in a cycle of
-    /// references. Throws std::invalid_argument if the reference or the calibration does not fit.
+    /// one stream. Throws std::invalid_argument if the reference or the calibration does not fit.
     RecordingLoop(RecordingReader& reader, std::optional<std::size_t> samples_per_pulse,
                   const RecordingReference& reference, Options options);
+
+    /// Fills the recording's gaps, so that each pulse keeps its place in a cycle of references.
+    void align_pulses() { reader_.align_pulses(pulse_samples_, reference_.period()); }
+    /// Takes the samples from `read`, in place of the reader's read_native().
+    void read_with(Read read) { read_ = std::move(read); }
 
     /// Reads to the end. Whatever the reader or a callback throws comes out here.
     void run(Demand first, const Planner& planner, const Progress& progress);
@@ -81,6 +87,7 @@ private:
     void separate_channels(Slot& slot);
 
     RecordingReader& reader_;
+    Read read_;
     std::size_t pulse_samples_; ///< 1 for a stream.
     std::size_t sample_bytes_;
     std::optional<ReferenceRows> rows_; ///< During run(), it belongs to the reading thread.

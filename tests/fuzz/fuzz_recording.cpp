@@ -64,6 +64,9 @@ void exercise(const fs::path& path, std::size_t samples_per_pulse) {
     require(std::ranges::is_sorted(info.captures, {}, &Capture::start));
     require(info.captures.back().start <= info.samples.value());
     require(read_to_the_end(reader) == info.samples);
+    if (!info.runs.empty()) {
+        info.pulse(*info.samples / *info.samples_per_pulse);
+    }
 
     const std::string moved = io::move_sigmf_indices(io::set_extension_fields(info.metadata, {}),
                                                      [](std::uint64_t index) { return index / 2; });

@@ -36,6 +36,20 @@ def sigmf():
                 "annotations": [{"core:sample_start": 2, "core:sample_count": 5, "x:y": None}],
             }
             yield json.dumps(meta, separators=(",", ":")).encode() + bytes(range(47))
+    yield from flowgraph_sigmf()
+
+
+def flowgraph_sigmf() -> Iterator[bytes]:
+    stamp = {"time": [5, 0.25], "lost_samples": 3, "sample_rate": 2e6}
+    pulses = {"pulse_index": 7, "index_step": 2, "pri": 1e-3, "grid": [10, 3, 1], "break": "a"}
+    for content, own in [("stream", {"absent_channels": [1]}), ("pulses", pulses | {"t0": 0})]:
+        fields = {"core:datatype": "ci8", "core:sample_rate": 1e6, "core:num_channels": 2}
+        fields |= {"pulsecomp:content": content, "pulsecomp:samples_per_pulse": 2}
+        captures = [
+            {"core:sample_start": start, **{f"pulsecomp:{key}": held[key] for key in held}}
+            for start, held in [(0, stamp), (2, stamp | own), (6, own)]
+        ]
+        yield json.dumps({"global": fields, "captures": captures}).encode() + bytes(range(41))
 
 
 def npy():
@@ -48,9 +62,9 @@ def npy():
 
 
 def file_meta():
-    def segment(seconds, size, extra):
+    def segment(seconds, size, extra, item=8):
         tags = pmt.serialize_str(pmt.to_pmt(extra))
-        header = pmt.to_pmt({"version": 0, "rx_rate": 8.0, "size": 8, "type": 5, "cplx": True})
+        header = pmt.to_pmt({"version": 0, "rx_rate": 8.0, "size": item, "type": 5, "cplx": True})
         for key, value in {
             "rx_time": pmt.make_tuple(pmt.from_uint64(seconds), pmt.from_double(0.25)),
             "strt": pmt.from_uint64(149 + len(tags)),
@@ -61,6 +75,10 @@ def file_meta():
 
     extra = {"rx_freq": 1e9, "a": [1, "b", 2j], "c": np.ones(2, np.float32), "d": {"e": (2**40,)}}
     yield segment(1, 24, {}) + segment(3, 16, extra) + segment(3, 0, {"rx_freq": 2e9}) + bytes(8)
+    pulse = {"pulse_break": "a", "range_axis": {"t0": 0.5, "sample_rate": 8.0}}
+    yield b"".join(
+        segment(0, 16, {"pulse_index": n, "pulse_time": (1, n / 3)} | pulse, 16) for n in (1, 2, 4)
+    )
 
 
 def text():

@@ -12,6 +12,9 @@ struct ReplayOptions {
     bool repeat = false;
     /// The ports' items: cf32, or the format that the recording is stored in.
     ::pulsecomp::InputFormat sample_type = ::pulsecomp::InputFormat::cf32;
+    /// The samples in each item: 1, or the recording's pulse length. By default the items are those
+    /// that `recording_sink` took, and for any other recording single samples.
+    std::optional<std::size_t> samples_per_pulse = std::nullopt;
 };
 
 struct ReplayStats {
@@ -22,7 +25,8 @@ struct ReplayStats {
 };
 
 /// Replays a recording as a radio would deliver it: one port for each channel, with `rx_time`,
-/// `rx_rate` and `rx_freq` on the first sample and after each gap or retune.
+/// `rx_rate` and `rx_freq` on the first sample and after each gap or retune. Framed pulses have
+/// the tags that `pulse_framer` gave them.
 class recording_source : virtual public gr::sync_block {
 public:
     using sptr = std::shared_ptr<recording_source>;
