@@ -83,6 +83,9 @@ struct MapReport {
     std::size_t lost_pulses = 0;
     /// Those pulses, in order and counted from the interval's first.
     std::vector<std::size_t> lost;
+    /// Empty, unless a live reference seems to hold only noise. That is told once, and not for each
+    /// map.
+    std::string advice;
 };
 
 /// Compression, MTI, the Doppler transform and CFAR on arrays, in one trip to the device.

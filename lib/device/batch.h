@@ -90,6 +90,8 @@ struct BatchPosition {
     /// The batch gives `bins` outputs for each input row, of which the first begins at this sample.
     std::int64_t start = 0;
     std::size_t bins = 0;
+    /// Input rows that are known to be worthless, in order. Their results count as zeros.
+    std::vector<std::size_t> discarded = {};
 };
 
 /// One unit of work. It must stay unchanged from its submission until it is done or abandoned.
@@ -108,6 +110,7 @@ struct Batch : BatchPosition {
 
     /// Leaves every port out, ready for the next description. It keeps what memory it has.
     void clear() {
+        discarded.clear();
         for (Rows& rows : ports) {
             rows.parts.clear();
             rows.head_length = 0;

@@ -116,7 +116,9 @@ std::shared_ptr<void> page_lock(const void* memory, std::size_t bytes,
                                 const std::shared_ptr<void>& owner, int device);
 
 /// Copies from a card to the host, after the work on `stream`, and waits for the copy.
-void download(void* to, const void* from, std::size_t bytes, int device, void* stream);
+/// It takes `bytes` from each of `rows` places that lie `pitch` apart.
+void download(void* to, const void* from, std::size_t bytes, int device, void* stream,
+              std::size_t rows = 1, std::size_t pitch = 0);
 
 /// The driver, the toolkit and each card, all but their self-tests.
 Diagnosis inspect();

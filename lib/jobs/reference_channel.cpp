@@ -180,7 +180,7 @@ void ReferenceRows::extract(const std::byte* samples, std::size_t pulses, std::b
         if (!first_pulse_) {
             look_for_the_pulse(pulse);
         }
-        if (normalize_ == Normalize::peak) {
+        if (asked_.warns_of_misfires && normalize_ == Normalize::peak) {
             note_energy(pulse);
         }
         if (asked_.analytic) {

@@ -15,6 +15,7 @@ struct ReferenceChannel {
     std::optional<std::size_t> length = std::nullopt;
     /// Replaces each real pulse with its analytic signal.
     bool analytic = false;
+    bool warns_of_misfires = true;
 };
 
 /// What a recording is correlated with: a stored filter, or one of its own channels.

@@ -168,8 +168,8 @@ class PulseDoppler:
         The maps of a CuPy array or CUDA tensor are of its own kind, and stay on its GPU. Samples
         that are masked, NaN or infinite count as zeros, and give a `LostDataWarning`.
 
-        With a `Live` reference, `references` is `[pulses, length]`. A pulse whose row is all zero
-        or not finite is lost in the same way.
+        With a `Live` reference, `references` is `[pulses, length]`. A pulse whose row is all zero,
+        not finite or a misfire's faint noise is lost in the same way.
 
         `first_pulse` is the number of the first pulse of `x`, which picks its place in a cycle.
         """
@@ -197,7 +197,7 @@ class PulseDoppler:
         if maps or not self._options.get("detect", True):
             apart = not self._options.get("sum_channels", True)
             power = library.empty(x, engine.shape(pulses)[0 if apart else 1 :], "float32")
-        found, dropped, lost = engine.run(
+        found, dropped, lost, advice = engine.run(
             _address(library, x),
             pulses,
             _address(library, power),
@@ -216,6 +216,8 @@ class PulseDoppler:
             targets["lost_pulses"] = np.array(lost)[targets["interval"]]
         if any(lost):
             _warn_of_lost_pulses(lost, least)
+        if advice:
+            warn(advice, LostDataWarning)
         return Detections(targets, dropped, power)
 
     @property

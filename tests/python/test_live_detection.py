@@ -112,6 +112,7 @@ def test_maps_are_exact_and_each_lost_pulse_is_counted_once(detect, backend):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:the live reference looks like plain noise")
 def test_noise_alone_gives_the_false_alarm_rate(kind):
     x, references = intervals_of(kind, 40)
     found = radar(pfa=2e-3, group=False)(x, references=references).targets

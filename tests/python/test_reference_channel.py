@@ -172,8 +172,22 @@ def test_a_misfire_is_told_with_the_scale_that_mends_it():
     path, options = record(echoes, sent), "--reference-channel 1 --pri 250us"
     *_, messages = compress(path, options)
     assert re.search("(39|40) dB below its mean.*pass --normalize noise", messages)
-    found, messages = detect(path, f"{options} --normalize noise --pfa 1e-8")
-    assert found["range_bin"] == pytest.approx([100], abs=0.5) and "warning" not in messages
+    *_, messages = compress(path, f"{options} --normalize noise")
+    assert "below its mean" not in messages
+
+
+def test_detect_loses_a_misfire():
+    echoes, sent = magnetron(16)
+    echoes[5], sent[5] = 0.5 * noise(250, 1), 0.004 * noise(250, 2) / 2**0.5
+    found, messages = detect(record(echoes, sent), "--reference-channel 1 --pri 250us --pfa 1e-8")
+    assert found["range_bin"] == pytest.approx([100], abs=0.5) and found["lost_pulses"] == [1]
+    assert "lost pulses to a misfire" in messages and "--normalize" not in messages
+
+
+def test_detect_tells_of_a_loopback_that_holds_only_noise():
+    path = record(magnetron(16)[0], 0.004 * noise((16, 250), 2))
+    done = command("detect", path, "--pulses", 16, "--reference-channel", 1, "--pri", "250us")
+    assert done.returncode == 0 and "check that the loopback is connected" in done.stderr
 
 
 def sonar(pulses):

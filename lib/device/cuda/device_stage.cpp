@@ -99,11 +99,15 @@ std::unique_ptr<DeviceStage> make_device_stage(const Operation& operation, int d
     return std::make_unique<StreamStage>(operation, card);
 }
 
-void download(void* to, const void* from, std::size_t bytes, int device, void* stream) {
+void download(void* to, const void* from, std::size_t bytes, int device, void* stream,
+              std::size_t rows, std::size_t pitch) {
     const CardScope scope(device);
     const auto after = static_cast<cudaStream_t>(stream);
     refuse_capture(after);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, after), "download");
+    check(rows == 1 || pitch == bytes
+              ? cudaMemcpyAsync(to, from, rows * bytes, cudaMemcpyDefault, after)
+              : cudaMemcpy2DAsync(to, bytes, from, pitch, bytes, rows, cudaMemcpyDefault, after),
+          "download");
     check(cudaStreamSynchronize(after), "download");
 }
 

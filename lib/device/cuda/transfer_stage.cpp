@@ -148,8 +148,8 @@ private:
 
     /// On the card, the rows and the parts of each port lie back to back.
     void describe_on_card(Slot& slot, const Batch& batch) const {
-        static_cast<BatchPosition&>(slot.on_card) = static_cast<const BatchPosition&>(batch);
         slot.on_card.clear();
+        static_cast<BatchPosition&>(slot.on_card) = static_cast<const BatchPosition&>(batch);
         for (const Port& port : chain_.ports()) {
             slot.on_card[port.name].set_dense(batch[port.name].count, batch[port.name].length);
         }

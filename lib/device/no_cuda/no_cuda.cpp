@@ -39,7 +39,7 @@ std::unique_ptr<DeviceStage> make_device_stage(const Operation& /*operation*/, i
 }
 
 void download(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/, int /*device*/,
-              void* /*stream*/) {
+              void* /*stream*/, std::size_t /*rows*/, std::size_t /*pitch*/) {
     throw not_built();
 }
 

@@ -12,6 +12,7 @@
 
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <numbers>
 #include <numeric>
 #include <ranges>
@@ -110,10 +111,14 @@ bool is_smear(const backend::Hit& hit, std::span<const backend::Hit> hits, doubl
     const auto weighted = [&](const backend::Hit& of) {
         return static_cast<double>(of.power) * tuning.thresholds->row_weights[of.cell / columns];
     };
-    return std::any_of(
-        std::ranges::lower_bound(hits, column(hit) - tuning.resolution, {}, column),
-        std::ranges::upper_bound(hits, column(hit) + tuning.resolution, {}, column),
-        [&](const backend::Hit& other) { return weighted(hit) < share * weighted(other); });
+    // Noise may add its own amplitude to a smear's.
+    const double least = weighted(hit) * std::pow(1 - 1 / std::sqrt(std::max(hit.ratio, 4.0F)), 2);
+    return std::any_of(std::ranges::lower_bound(hits, column(hit) - tuning.resolution, {}, column),
+                       std::ranges::upper_bound(hits, column(hit) + tuning.resolution, {}, column),
+                       [&](const backend::Hit& other) {
+                           return weighted(hit) < weighted(other) &&
+                                  least < share * weighted(other);
+                       });
 }
 
 } // namespace
@@ -273,15 +278,18 @@ MapTuningPtr MapDesign::tune(const Live& live, const LiveWaveform* waveform) con
             pulses = shaped(pulses, std::exchange(options.window, {}), shaping);
             taps = make_live_taps(live, options_, std::move(shaping), pulses.lead);
         }
-        add_detection(tuning, pulses, make_taps(pulses, options), options, period);
+        add_detection(tuning, pulses, make_taps(pulses, options), options, period,
+                      waveform != nullptr ? waveform->fewest_samples() : 0);
     }
     tuning.taps = std::make_shared<backend::Taps>(std::move(taps));
     return std::make_shared<MapTuning>(std::move(tuning));
 }
 
-/// `taps` are what `options` make of `pulses`. `period` is as in RangeResponse.
+/// `taps` are what `options` make of `pulses`. `period` is as in RangeResponse, and
+/// `fewest_samples` as in LiveWaveform.
 void MapDesign::add_detection(MapTuning& tuning, const Filter& pulses, const backend::Taps& taps,
-                              const Options& options, std::size_t period) const {
+                              const Options& options, std::size_t period,
+                              std::size_t fewest_samples) const {
     // The calibration's job is to make each channel answer as the taps without it do.
     std::optional<backend::Taps> uncalibrated;
     if (!options.calibration.empty()) {
@@ -297,7 +305,7 @@ void MapDesign::add_detection(MapTuning& tuning, const Filter& pulses, const bac
     // Columns whose noise is unknown are not searched, unless that would leave too few.
     RangeNoise noise = range_noise(taps, samples_, gate_);
     for (std::size_t column = ceil_div(base_.columns, 2); column < base_.columns; ++column) {
-        if (gate_.start + column + response.fewest_samples() > samples_) {
+        if (gate_.start + column + std::max(fewest_samples, response.fewest_samples()) > samples_) {
             noise.power[column] = 0;
         }
     }
@@ -343,6 +351,10 @@ void MapDesign::describe(const backend::MapOperation& operation, const Input& in
     describe_pulses(operation.compress, input.channels, pulses, samples_, start, batch);
     if (operation.compress.live) {
         describe_references(operation.compress, input.references, pulses, batch);
+        for (auto misfire = std::ranges::lower_bound(input.misfires, input.first_row);
+             misfire != input.misfires.end() && *misfire < input.first_row + pulses; ++misfire) {
+            batch.discarded.push_back(*misfire - input.first_row);
+        }
     }
 }
 
@@ -378,8 +390,39 @@ TargetDetection MapDesign::locate(const backend::Hit& hit, const MapTuning& tuni
     return {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)};
 }
 
-/// The most that an interval's lost pulses put in another row, as a share of an echo's power.
-double MapDesign::smear(const backend::Batch& batch, std::size_t first_pulse) const {
+/// For each pulse of one map, whether it adds nothing: its samples are all zero or not finite, or
+/// its Live reference is unusable.
+std::vector<bool> MapDesign::absent_pulses(const backend::MapOperation& operation,
+                                           const backend::Batch& batch, std::size_t interval,
+                                           std::size_t group,
+                                           std::optional<CudaStream> stream) const {
+    const auto is_blank = [](const auto& samples) {
+        return std::ranges::none_of(samples, [](Sample x) { return std::isnormal(std::abs(x)); });
+    };
+    const backend::Rows& pulses = batch[backend::port::pulses];
+    const std::size_t first = interval * step();
+    std::vector<bool> absent(base_.rows);
+    for (std::size_t pulse = 0; operation.compress.live && pulse < base_.rows; ++pulse) {
+        absent[pulse] = is_lost(batch, first + pulse);
+    }
+    for (std::size_t look = 0; look < base_.looks; ++look) {
+        const RowRun run = RowRun{pulses.data(group * base_.looks + look), pulses.count,
+                                  pulses.stride, options_.input_format, stream}
+                               .part(first, base_.rows);
+        // A few samples from its middle settle almost every pulse.
+        const std::size_t few = std::min(8UZ, ceil_div(pulses.length, 2));
+        const std::vector<Sample> middles = run.samples({pulses.length / 2, few});
+        for (std::size_t pulse = 0; pulse < base_.rows; ++pulse) {
+            absent[pulse] =
+                absent[pulse] || (is_blank(std::span(middles).subspan(pulse * few, few)) &&
+                                  is_blank(run.part(pulse, 1).samples({0, pulses.length})));
+        }
+    }
+    return absent;
+}
+
+/// The most that an interval's `absent` pulses put in another row, as a share of an echo's power.
+double MapDesign::smear(const std::vector<bool>& absent) const {
     double kept = 0;
     double lost = 0;
     double lost_squares = 0;
@@ -387,7 +430,7 @@ double MapDesign::smear(const backend::Batch& batch, std::size_t first_pulse) co
         const std::size_t earliest = pulse - std::min(pulse, canceller_.size() - 1);
         const double weight = std::max(std::abs(window_[earliest]),
                                        std::abs(window_[std::min(pulse, window_.size() - 1)]));
-        if (is_lost(batch, first_pulse + pulse)) {
+        if (absent[pulse]) {
             lost += weight;
             lost_squares += weight * weight;
         } else {
@@ -396,21 +439,19 @@ double MapDesign::smear(const backend::Batch& batch, std::size_t first_pulse) co
     }
     // A few lost pulses may add in phase, while many add as noise does.
     const double most = std::min(lost * lost, -std::log(doppler_.cfar.pfa) * lost_squares);
-    // The echo may lie between rows, and noise adds to its smear.
+    // The echo may lie between rows, where its peak is lower.
     constexpr double margin = 2;
     return std::min(1.0, margin * most / (kept * kept));
 }
 
 std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
                                        const backend::Batch& batch, std::size_t interval,
-                                       const MapAxes& axes) const {
+                                       const MapAxes& axes,
+                                       std::optional<CudaStream> stream) const {
     if (!operation.cfar) {
         return {};
     }
     const std::size_t lost = count_lost(batch, interval * step(), interval * step() + base_.rows);
-    // A short interval has too few rows for the vetting to measure a smear.
-    const bool smeared = lost > 0 && operation.compress.live && doppler_.cfar.group;
-    const double share = smeared ? smear(batch, interval * step()) : 0;
     std::vector<MapReport> results(groups());
     for (std::size_t group = 0; group < groups(); ++group) {
         const backend::Report& report =
@@ -418,8 +459,17 @@ std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
         MapReport& result = results[group];
         result.channel = group;
         const std::vector<backend::Hit> hits = sorted_hits(report, *operation.cfar);
+        // A short interval has too few rows for the vetting to measure a smear. The pulses are
+        // looked at only where one is possible.
+        const auto within = [&](double share, const backend::Hit& hit) {
+            return is_smear(hit, hits, share, *operation.tuning, base_.columns);
+        };
+        const double share =
+            doppler_.cfar.group && std::ranges::any_of(hits, std::bind_front(within, 1))
+                ? smear(absent_pulses(operation, batch, interval, group, stream))
+                : 0;
         for (const backend::Hit& hit : hits) {
-            if (!(smeared && is_smear(hit, hits, share, *operation.tuning, base_.columns))) {
+            if (share == 0 || !within(share, hit)) {
                 result.targets.push_back(locate(hit, *operation.tuning, axes));
             }
         }

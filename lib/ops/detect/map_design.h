@@ -38,6 +38,9 @@ public:
         std::span<const void* const> channels;
         const void* references = nullptr; ///< For a Live reference.
         std::uint64_t first_pulse = 0;
+        /// The numbers of a Live reference's misfires, among which the first pulse is `first_row`.
+        std::span<const std::uint64_t> misfires = {};
+        std::uint64_t first_row = 0;
     };
     /// Fills in a cleared batch, but for the parts of its maps.
     void describe(const backend::MapOperation& operation, const Input& input, std::size_t intervals,
@@ -46,9 +49,10 @@ public:
     /// The axes of an interval whose stream has said this of its first pulse.
     MapAxes axes_for(const PulseFacts& pulse) const;
     /// What a finished batch found in one of its intervals: a report for each map, or none without
-    /// detection. The caller numbers the interval.
+    /// detection. The caller numbers the interval. `stream` is for a batch that lies on a card.
     std::vector<MapReport> read(const backend::MapOperation& operation, const backend::Batch& batch,
-                                std::size_t interval, const MapAxes& axes) const;
+                                std::size_t interval, const MapAxes& axes,
+                                std::optional<CudaStream> stream = std::nullopt) const;
 
     const Options& options() const { return options_; }
     const MapAxes& axes() const { return axes_; }
@@ -66,8 +70,12 @@ public:
 private:
     void shape_doppler_filter();
     void add_detection(MapTuning& tuning, const Filter& pulses, const backend::Taps& taps,
-                       const Options& options, std::size_t period) const;
-    double smear(const backend::Batch& batch, std::size_t first_pulse) const;
+                       const Options& options, std::size_t period,
+                       std::size_t fewest_samples = 0) const;
+    std::vector<bool> absent_pulses(const backend::MapOperation& operation,
+                                    const backend::Batch& batch, std::size_t interval,
+                                    std::size_t group, std::optional<CudaStream> stream) const;
+    double smear(const std::vector<bool>& absent) const;
     TargetDetection locate(const backend::Hit& hit, const MapTuning& tuning,
                            const MapAxes& axes) const;
 

@@ -20,6 +20,7 @@ struct Call {
     std::uint64_t first_pulse;
     LiveReferences references;
     std::optional<CudaStream> stream;
+    std::span<const std::uint64_t> misfires = {};
     std::vector<MapReport> reports = {};
 };
 
@@ -43,7 +44,8 @@ public:
                 count_lost(batch, overlap, operation_->doppler.pulses_in(count)));
         }
         for (std::size_t number = 0; number < count; ++number, ++next_) {
-            for (MapReport& report : design_.read(*operation_, batch, number, design_.axes())) {
+            for (MapReport& report :
+                 design_.read(*operation_, batch, number, design_.axes(), call_.stream)) {
                 report.interval = next_;
                 for (TargetDetection& target : report.targets) {
                     target.map = map_number(report.channel, next_);
@@ -81,8 +83,9 @@ private:
             plan.live ? static_cast<const std::byte*>(call_.references.samples) +
                             pulse * plan.taps.live_length * size_of(plan.live->format)
                       : nullptr;
-        design_.describe(*operation_, {channels, references, call_.first_pulse + pulse}, count,
-                         batch);
+        design_.describe(*operation_,
+                         {channels, references, call_.first_pulse + pulse, call_.misfires, pulse},
+                         count, batch);
         for (std::size_t group = 0; call_.maps != nullptr && group < design_.groups(); ++group) {
             batch[backend::port::maps].add_part(call_.maps + map_number(group, first) *
                                                                  operation_->doppler.cells());
@@ -118,15 +121,23 @@ public:
         }
         const std::lock_guard lock(mutex);
         const std::size_t intervals = design.intervals(call.pulses);
+        if (live_tuner_) {
+            live_tuner_->screen().restart();
+        }
         for (std::size_t first = 0, count = intervals; first < intervals; first += count) {
             if (live_tuner_) {
                 count = live_tuner_->follow(static_cast<const std::byte*>(call.references.samples) +
                                                 first * design.step() * live_tuner_->row_bytes(),
-                                            intervals - first, call.stream);
+                                            first * design.step(), intervals - first, call.stream);
+                call.misfires = live_tuner_->screen().misfires();
                 live_tuner_->pass(count);
             }
             DopplerJob job(design, tuning(), call, first, count);
+            const std::size_t earlier = call.reports.size();
             runner.run(job, call.stream);
+            if (live_tuner_) {
+                live_tuner_->advise(std::span(call.reports).subspan(earlier));
+            }
         }
         return std::move(call.reports);
     }

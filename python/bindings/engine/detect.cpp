@@ -110,7 +110,9 @@ py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, s
     Records records;
     std::size_t dropped = 0;
     std::vector<std::int64_t> lost; // for each interval
+    std::string advice;
     for (const MapReport& report : reports) {
+        advice = advice.empty() ? report.advice : advice;
         dropped += report.dropped;
         lost.resize(report.interval + 1);
         lost.back() = std::max(lost.back(), static_cast<std::int64_t>(report.lost_pulses));
@@ -121,7 +123,7 @@ py::tuple run_chain(PulseDoppler& chain, std::uintptr_t x, std::size_t pulses, s
             }
         }
     }
-    return py::make_tuple(to_array(records), dropped, lost);
+    return py::make_tuple(to_array(records), dropped, lost, advice);
 }
 
 void bind_chain(py::module_& module) {

@@ -79,8 +79,13 @@ private:
             raise_to_column(in_column, threshold);
         }
         if (cell_.vetting.spreads()) {
-            threshold.power =
-                greater(threshold.power, cell_.vetting.spread_factor * row_echoes.spread());
+            const float spread = row_echoes.spread();
+            threshold.power = greater(threshold.power, cell_.vetting.spread_factor * spread);
+            // A canceller leaves zero Doppler unsearched. It hides a still echo, but not what that
+            // spreads over its column.
+            if (cell_.map.row_kinds[cell_.window.rows / 2] == 0) {
+                raise_to_whole_column(threshold.noise + spread, threshold);
+            }
         }
         leakage = cell_.window.group ? leakage : Leakage();
         if (cell_.at_zero_doppler() && cell_.cut_table(0) > 0) {
@@ -171,6 +176,16 @@ private:
         // So few cells would need a factor that hid real targets, and the spread is seldom random.
         threshold.power = greater(threshold.power, threshold_over(level, even, near_cells));
         threshold.noise = greater(threshold.noise, level);
+    }
+
+    /// `known` is the noise that the column is already known to hold.
+    PULSECOMP_INLINE void raise_to_whole_column(float known, Threshold& threshold) const {
+        const Level level = around().in_whole_column();
+        const float cells = static_cast<float>(level.cells) * cell_.vetting.along_column.worth;
+        const float even = cell_.by_chance(known, cells, 2);
+        threshold.power = raise(
+            threshold.power, threshold_over(level.power, even, greater(cells, near_cells / 2.0F)),
+            level.power, even);
     }
 
     /// The columns of the whole map that the cell stands for. A peak may lie in a neighbour's too.

@@ -111,6 +111,16 @@ public:
     }
 
 private:
+    /// Whether a peak this far along `row` is only part of the floor that some echo spreads over
+    /// all rows. It then has no sidelobes, and spreads nothing itself. That is moot beside the
+    /// cell.
+    PULSECOMP_INLINE bool is_in_spread(int row, int at) const {
+        const MapLine line = cell_.row_line(row);
+        return cell_.vetting.spreads() && greater(at, -at) > 2 * cell_.vetting.along_row.guard &&
+               line.power(at) * line.weight_at(at) <
+                   2 * cell_.vetting.spread_factor * cell_.level_in_other_rows(row, at);
+    }
+
     /// How far a straddling echo's sidelobes rise depends on the receiver's filter, and the tables
     /// assume the worst. But they rise alike on both sides, so the other side shows how far.
     PULSECOMP_INLINE Echo mirrored(Echo echo) const {
@@ -180,7 +190,8 @@ private:
         const auto look_in = [&](int segment) {
             for (int i = Team::lane(); i < segment_columns; i += Team::size) {
                 const int at = segment * segment_columns + i - cell_.column;
-                if (is_brighter_peak(line, at, than) && (trace || at < -1 || at > 1)) {
+                if (is_brighter_peak(line, at, than) && (trace || at < -1 || at > 1) &&
+                    !is_in_spread(row, at)) {
                     visit(echo_in_row(line, row, at, trace));
                 }
             }

@@ -54,6 +54,19 @@ struct MapCell : SurveyedMap {
         return static_cast<int>(map.tables[vetting.cut_tables + column + at]);
     }
 
+    /// The weighted noise that rows far from `own` show, this far along the row, or 0 if there are
+    /// too few rows. Where that noise rises or falls, it errs high.
+    PULSECOMP_INLINE float level_in_other_rows(int own, int at) const {
+        const int there = (column + at) / segment_columns;
+        const auto level_in = [&](int away) {
+            const int other = window.wrap(own + away);
+            return level(other, greater(typical(other, there), greater(typical(other, there - 1),
+                                                                       typical(other, there + 1))));
+        };
+        // Ground may fill one of the two.
+        return window.rows < 3 ? 0 : lesser(level_in(window.rows / 3), level_in(-window.rows / 3));
+    }
+
     /// The most that the level of this many independent cells of `noise` shows, but by more than
     /// `sigmas` of chance.
     PULSECOMP_INLINE float by_chance(float noise, float cells, float sigmas) const {

@@ -112,7 +112,7 @@ public:
         const float far_above = 12 * greater(all.power, near_with_sidelobes.power) / cell_.weight;
         const auto echoes = EchoFinder<Team, false>(cell_).strongest(
             clutter || found.brightest <= far_above ? FoundEcho() : found);
-        leave_out_sidelobes<false>(training, echoes, far_above);
+        leave_out_sidelobes<false>(training, echoes, far_above, floor);
         RowLevels row{
             training.level(), {}, even_near(training.level()), training.level().cells < all.cells};
         const bool in_sidelobes = found.rank > 0 && -found.echo.at <= cell_.vetting.range.reach;
@@ -126,7 +126,7 @@ public:
             // Whatever lies under the sidelobes can be seen only beyond them.
             spacing.step = greater(4 * spacing.step, 2 * cell_.vetting.range.reach / spacing.cells);
             LineTraining<Team, Vetting::row_cells> far(cell_.along_row, spacing);
-            leave_out_sidelobes<false>(far, echoes, far_above);
+            leave_out_sidelobes<false>(far, echoes, far_above, floor);
             row.level = 2 * far.level().cells >= near_cells ? far.level() : Level{floor, all.cells};
             row.level.power = lesser(row.level.power, all.power);
         } else if (!spared) {
@@ -156,6 +156,17 @@ public:
                                   training.level().power / cell_.weight);
         return lesser(training.template side_above<side_cells>(0, least).power,
                       training.template side_above<side_cells>(1, least).power);
+    }
+
+    /// The level of the cell's column all the way round, but for the cell's own sidelobes.
+    PULSECOMP_INLINE Level in_whole_column() const {
+        Spacing spacing = cell_.vetting.along_column;
+        spacing.cells = lesser(greater((cell_.window.rows - 1) / 2 - spacing.guard, 0),
+                               Vetting::column_cells / 2);
+        LineTraining<Team, Vetting::column_cells> training(cell_.along_column, spacing);
+        leave_out_sidelobes<true>(training, EchoFinder<Team, true>(cell_).strongest({}),
+                                  training.level().power / cell_.weight);
+        return training.level();
     }
 
     /// The noise at the cell's own range, in the rows above or below it, whichever is less.
@@ -214,9 +225,11 @@ private:
     }
 
     /// An echo that is not `far_above` a line's level may be just one of the peaks in clutter.
+    /// Along a row, what echoes spread over all rows goes too, where it is well above the cell's
+    /// own `floor`.
     template <bool InColumn, class Training, class Echoes>
     PULSECOMP_INLINE void leave_out_sidelobes(Training& training, const Echoes& echoes,
-                                              float far_above) const {
+                                              float far_above, float floor = 0) const {
         const MapLine zero = cell_.row_line(cell_.window.rows / 2);
         Echo still;
         still.power = cell_.at_zero_doppler() || !cell_.window.group ? 0 : 1;
@@ -226,6 +239,10 @@ private:
             [&](int at) {
                 // Still ground leaks into the other rows in a known proportion.
                 float sum = InColumn ? 0 : leak * zero.power(at);
+                if (!InColumn && cell_.vetting.spreads()) {
+                    const float spread = cell_.level_in_other_rows(cell_.row, at);
+                    sum += spread > 4 * floor ? spread / cell_.along_row.weight_at(at) : 0;
+                }
                 PULSECOMP_UNROLL
                 for (const Echo& echo : echoes.each) {
                     sum += echo.power > far_above

@@ -70,7 +70,7 @@ const Sample* LiveFilter::get(const Batch& batch, std::size_t pulse, const Taps&
         return filter_.data();
     }
     const auto factor = static_cast<float>(load(batch, row, taps));
-    if (factor == 0 || !std::isfinite(factor)) {
+    if (factor == 0 || !std::isfinite(factor) || std::ranges::binary_search(batch.discarded, row)) {
         mark_lost(batch, row);
         std::fill_n(filter_.data(), transform_.size(), Sample());
         return filter_.data();

@@ -20,7 +20,7 @@ public:
     LiveFilter(const CompressPlan& plan, const Transform& transform);
 
     /// The windowed and scaled spectrum of the pulse's reference, times `stored`. If that reference
-    /// is all zero or not finite, it marks the pulse as lost and gives zeros.
+    /// is discarded, all zero or not finite, it marks the pulse as lost and gives zeros.
     const Sample* get(const Batch& batch, std::size_t pulse, const Taps& taps,
                       const Sample* stored);
 

@@ -76,9 +76,24 @@ public:
         for (std::size_t first = 0; first < (joined ? 1 : channels); ++first) {
             compress(job_for(batch, first), joined ? channels : 1, live, queue);
         }
+        discard(batch, queue);
     }
 
 private:
+    /// Loses the batch's discarded pulses. Only detection has any, so nothing is presummed.
+    static void discard(const Batch& batch, const Queue& queue) {
+        const Rows& pulses = batch[port::pulses];
+        for (const std::size_t row : batch.discarded) {
+            batch[port::lost].data<std::uint64_t>()[row] = batch.serial;
+            for (std::size_t channel = 0; channel < pulses.parts.size(); ++channel) {
+                Sample* bins = batch[port::compressed].data<Sample>() +
+                               (channel * pulses.count + row) * batch.bins;
+                check(cudaMemsetAsync(bins, 0, batch.bins * sizeof(Sample), queue.stream),
+                      "kernel");
+            }
+        }
+    }
+
     Job job_for(const Batch& batch, std::size_t channel) const {
         const Rows& pulses = batch[port::pulses];
         const Rows& out = batch[port::compressed];
