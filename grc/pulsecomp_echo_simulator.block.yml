@@ -40,6 +40,7 @@ parameters:
 
 outputs:
 - {dtype: complex, multiplicity: '${ channels }'}
+- {domain: message, id: reference, optional: true}
 
 asserts:
 - ${ sample_rate > 0 }
@@ -59,6 +60,8 @@ templates:
         overflow_rate=${overflow_rate},
         overflow_length=(${overflow_length}) if (${overflow_rate}) else None,
         overflows=${overflows}, seed=${seed})
+  callbacks:
+  - set_reference(${reference})
 
 documentation: |-
   Stands in for a whole radio: the stream that it would receive while it sends the reference every PRI, tagged as UHD tags it. Follow it with a Throttle to run in real time.
@@ -68,5 +71,7 @@ documentation: |-
   Pulses: 0 runs without end.
 
   Listed Overflows holds pairs (output item, samples lost before it). Longest Overflow bounds the random ones; None means two intervals. Without Timestamps the stream has no tags, like a Pluto's.
+
+  The reference port announces each new Reference with its first pulse. Wire it to Pulse Framer's, and that on to the compressor's or detector's, and a slider loses no pulse.
 
 file_format: 1

@@ -100,7 +100,7 @@ templates:
         max_latency=${max_latency}, threads=${threads}, method=${method}, resident=${resident},
         on_fault=${on_fault}, deadline=${deadline})
   callbacks:
-  - set_reference(${reference})
+  - set_reference(${reference}, unless_announced=True)
 
 documentation: |-
   Correlates a continuous stream with the transmitted pulse, on the GPU or the CPU. An echo that starts at sample k peaks at output k, and tags keep their places.

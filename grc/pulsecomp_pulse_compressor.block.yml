@@ -117,7 +117,7 @@ templates:
         max_latency=${max_latency}, threads=${threads}, method=${method}, resident=${resident},
         on_fault=${on_fault}, deadline=${deadline})
   callbacks:
-  - set_reference(${reference})
+  - set_reference(${reference}, unless_announced=True)
 
 documentation: |-
   Correlates each pulse, one vector item, with the transmitted pulse, on the GPU or the CPU. An echo that starts at sample k peaks at bin k, and nothing wraps around. Pulse Framer cuts a stream into such items.

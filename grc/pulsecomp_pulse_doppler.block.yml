@@ -140,7 +140,7 @@ templates:
         sum_channels=${sum_channels}, calibration=${calibration}, device=${device},
         threads=${threads}, on_fault=${on_fault}, deadline=${deadline})
   callbacks:
-  - set_reference(${reference})
+  - set_reference(${reference}, unless_announced=True)
 
 documentation: |-
   Compresses pulses, transforms each interval of them into a range-Doppler map, and finds the targets in it, on the GPU or the CPU. Feed it from Pulse Framer, whose tags give the times and the range axis.

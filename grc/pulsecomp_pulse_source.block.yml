@@ -29,6 +29,7 @@ parameters:
 
 outputs:
 - {dtype: complex}
+- {domain: message, id: reference, optional: true}
 
 asserts:
 - ${ sample_rate > 0 }
@@ -54,5 +55,7 @@ documentation: |-
 
   Start Time must lie in the radio's future when the flowgraph starts; a Python Snippet can call set_start_time().
   Pulses: 0 sends without end.
+
+  The reference port announces each new Reference with its first pulse. Wire it to Pulse Framer's, and that on to the compressor's or detector's, and a slider loses no pulse.
 
 file_format: 1

@@ -41,5 +41,7 @@ printer = Printer()
 
 graph = gr.top_block()
 graph.connect(radio, framer, detector)
+graph.msg_connect(radio, "reference", framer, "reference")  # for radio.set_reference()
+graph.msg_connect(framer, "reference", detector, "reference")
 graph.msg_connect(detector, "detections", printer, "detections")
 graph.run()

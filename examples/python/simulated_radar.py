@@ -23,5 +23,6 @@ framer = pulsecomp.pulse_framer(SAMPLE_RATE, PRI, BINS, on_gap="drop")
 
 graph = gr.top_block()
 graph.connect(radio, real_time, framer)
+graph.msg_connect(radio, "reference", framer, "reference")  # for radio.set_reference()
 viewer.Viewer(graph, framer, chirp, BINS, SAMPLE_RATE, arguments.seconds).run()
 print(framer.stats())

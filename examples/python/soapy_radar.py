@@ -35,5 +35,6 @@ framer = pulsecomp.pulse_framer(rate, PRI, BINS, "direct_path", "drop", referenc
 graph = gr.top_block()
 graph.connect(source, transmitter)
 graph.connect(receiver, framer)
+graph.msg_connect(source, "reference", framer, "reference")  # for source.set_reference()
 viewer.Viewer(graph, framer, chirp, BINS, rate, arguments.seconds).run()
 print(framer.stats())

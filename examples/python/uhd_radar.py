@@ -46,6 +46,7 @@ framer = pulsecomp.pulse_framer(
 graph = gr.top_block()
 graph.connect(source, transmitter)
 graph.connect(receiver, framer)
+graph.msg_connect(source, "reference", framer, "reference")  # for source.set_reference()
 view = viewer.Viewer(
     graph,
     framer,

@@ -58,6 +58,8 @@ class Viewer:
         compressor = pulsecomp.pulse_compressor(
             chirp, bins, window=WINDOW, output="power", **options
         )
+        if isinstance(pulses, pulsecomp.pulse_framer):
+            graph.msg_connect(pulses, "reference", compressor, "reference")
         if seconds is None:
             self.scope = pulsecomp.range_scope(bins, sample_rate, form="power")
             self.window = self.scope.widget()

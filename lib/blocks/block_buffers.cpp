@@ -154,13 +154,14 @@ void BlockBuffers::need(std::size_t least_input) {
 
 /// With a long reference, a small batch costs as much as a large one. The window follows the rate,
 /// which would follow the batch, so the stream would stay slow for no other reason.
-void BlockBuffers::worked(std::size_t produced, ::pulsecomp::Seconds took) {
+void BlockBuffers::worked(std::size_t produced, std::size_t least_input,
+                          ::pulsecomp::Seconds took) {
     if (produced > 0) {
         const bool holds_stream_up =
             took > std::chrono::milliseconds(5) && window_.outputs_drained();
-        costly_batch_ = holds_stream_up
-                            ? std::min(2 * std::max(costly_batch_, produced), layout_.output_ring)
-                            : costly_batch_ / 2;
+        const std::size_t efficient = least_input * layout_.output_ring / layout_.input_ring;
+        const std::size_t larger = std::max({2 * costly_batch_, 2 * produced, efficient});
+        costly_batch_ = holds_stream_up ? std::min(larger, layout_.output_ring) : costly_batch_ / 2;
     }
 }
 

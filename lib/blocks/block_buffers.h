@@ -46,7 +46,7 @@ public:
     /// Keeps the windows open to `least_input` items, and to batches that are worth their cost.
     void need(std::size_t least_input);
     /// Tells how long a call took to produce so many items, which sizes those batches.
-    void worked(std::size_t produced, ::pulsecomp::Seconds took);
+    void worked(std::size_t produced, std::size_t least_input, ::pulsecomp::Seconds took);
     /// The output items that it pays to wait for room for.
     std::size_t worth_writing() const { return window_.worth_writing(); }
     /// Says why the input rings are smaller than the layout's, and what the user can do about it.

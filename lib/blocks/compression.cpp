@@ -2,6 +2,7 @@
 #include <gnuradio/pulsecomp/pulse_compressor.h>
 
 #include "blocks/computing_block_impl.h"
+#include "blocks/presum_tags.h"
 #include "blocks/tags.h"
 #include "ops/compress/stream.h"
 
@@ -31,7 +32,7 @@ public:
     compression_impl(const char* name, const std::shared_ptr<CompressionCutter>& cutter)
         : gr::block(name, gr::io_signature::make(0, 0, 0), gr::io_signature::make(0, 0, 0)),
           computing_block_impl(cutter, cutter->first_operation(), cutter->options(), {1, 1}),
-          cutter_(*cutter), options_(cutter->options()) {
+          cutter_(*cutter), options_(cutter->options()), presum_tags_(options_.channels) {
         set_fixed_rate(true);
     }
 
@@ -70,6 +71,9 @@ private:
         get_tags_in_range(tags_, channel, first, first + items);
         if (!damaged_references_.empty() || !cutter_.released_lost_pulses().empty()) {
             add_damage_of_references(first);
+        }
+        if (options_.presum > 1) {
+            presum_tags_[channel].merge(tags_, first, items, options_.presum);
         }
         const std::size_t ports = cutter_.layout().outputs / options_.channels;
         for (gr::tag_t& tag : tags_) {
@@ -111,6 +115,7 @@ private:
 
     const CompressionCutter& cutter_;
     const ::pulsecomp::Options& options_;
+    std::vector<PresumTags> presum_tags_; ///< For each channel.
     std::vector<gr::tag_t> tags_;
     std::vector<gr::tag_t> damaged_references_;
 };

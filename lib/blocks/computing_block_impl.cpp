@@ -24,7 +24,11 @@ computing_block_impl::computing_block_impl(const std::shared_ptr<::pulsecomp::St
                }),
       reporter_(*this, *d_logger), reader_(std::move(reader)),
       reference_port_(*this, reporter_, cutter->layout().bank, options.max_latency,
-                      [this](const auto& filter) { core_.set_reference(filter); }) {
+                      [this](const ReferenceChange& change) {
+                          const bool has_pulses = cutter_->layout().pulse_step > 0;
+                          core_.set_reference(change.reference,
+                                              has_pulses ? change.pulse_index : std::nullopt);
+                      }) {
     const ::pulsecomp::StreamLayout& layout = cutter->layout();
     const auto inputs = static_cast<int>(layout.input_item_bytes.size());
     const auto outputs = static_cast<int>(layout.outputs);
@@ -45,8 +49,16 @@ computing_block_impl::computing_block_impl(const std::shared_ptr<::pulsecomp::St
     }
 }
 
-void computing_block_impl::set_reference(const ::pulsecomp::Reference& reference) {
-    core_.set_reference(reference);
+void computing_block_impl::set_reference(const ::pulsecomp::Reference& reference,
+                                         std::optional<std::uint64_t> pulse_index) {
+    core_.set_reference(reference, pulse_index);
+}
+
+std::uint64_t computing_block_impl::next_boundary(std::uint64_t pulse_index) const {
+    const std::uint64_t known = boundary_;
+    const std::size_t step = cutter_->layout().pulse_step;
+    return known == 0 ? pulse_index
+                      : pulse_index + (known % step + step - pulse_index % step) % step;
 }
 
 ::pulsecomp::Stats computing_block_impl::stats() const {
@@ -57,10 +69,11 @@ bool computing_block_impl::start() {
     const bool locked = buffers_.start(core_.card());
     const bool resume = buffers_.resumed();
     if (!resume) {
-        read_until_ = nitems_read(0);
+        read_until_ = arrived_until_ = nitems_read(0);
         reader_.restart(read_until_);
     }
     warned_of_pairing_ = false;
+    silent_inputs_ = {};
     core_.start(buffers_.input_size(), buffers_.output_size(), locked, resume);
     buffers_.need(core_.least_input());
     core_.monitor().set_ring_bytes(buffers_.bytes());
@@ -71,11 +84,14 @@ bool computing_block_impl::start() {
 bool computing_block_impl::stop() {
     core_.stop();
     buffers_.stop();
+    follows_ = false;
+    boundary_ = 0;
     return true;
 }
 
 void computing_block_impl::forecast(int /*noutput_items*/, gr_vector_int& required) {
     buffers_.need(core_.least_input());
+    silent_inputs_.look(*this, reporter_);
     const Input now = input();
     const auto [items, patience] = core_.wanted(*this, now);
     if (core_.stays_awake(*this, now)) {
@@ -90,7 +106,8 @@ int computing_block_impl::general_work(int noutput_items, gr_vector_int& /*ninpu
     try {
         const auto began = Clock::now();
         const StreamCore::Released released = core_.work(*this, in, out, noutput_items);
-        buffers_.worked(released.produced, Clock::now() - began);
+        buffers_.worked(released.produced, core_.least_input(), Clock::now() - began);
+        calibration_.check_tags(*this, released.consumed);
         if (live_port_ && released.consumed > 0) {
             check_pairing(nitems_read(0) + released.consumed - 1);
         }
@@ -117,7 +134,14 @@ int computing_block_impl::fail(const std::exception& error) {
 
 computing_block_impl::Input computing_block_impl::input() {
     const Input now = buffers_.input();
-    arrived_until_ = nitems_read(0) + now.items;
+    const std::uint64_t until = nitems_read(0) + now.items;
+    if (std::exchange(arrived_until_, until) != until && now.items > 0 &&
+        cutter_->layout().pulse_step > 0) {
+        reference_port_.catch_up([&] { return facts(now.items - 1).index; });
+        if (follows_) {
+            boundary_ = facts(0).index + core_.least_input();
+        }
+    }
     return now;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "blocks/announcer.h"
 #include "blocks/block_buffers.h"
+#include "blocks/calibration_check.h"
 #include "blocks/pulse_tag_reader.h"
 #include "blocks/reference_port.h"
+#include "blocks/silent_input.h"
 #include "runtime/stream_core.h"
 
 #include <gnuradio/pulsecomp/computing_block.h>
@@ -13,11 +16,21 @@ namespace gr::pulsecomp {
 ///
 /// It makes the stream ports of its cutter's layout, sizes and page-locks their rings, reads the
 /// pulses' tags, and serves the ports `reference` and `status`. A block adds
-/// a cutter and annotate(). Apart from computing_block's methods, only the scheduler calls it.
-class computing_block_impl : virtual public computing_block, private ::pulsecomp::StreamBuffers {
+/// a cutter and annotate(). Apart from computing_block's and Listener's methods, only the scheduler
+/// calls it.
+class computing_block_impl : virtual public computing_block,
+                             public Listener,
+                             private ::pulsecomp::StreamBuffers {
 public:
-    void set_reference(const ::pulsecomp::Reference& reference) final;
+    void set_reference(const ::pulsecomp::Reference& reference,
+                       std::optional<std::uint64_t> pulse_index) final;
+    bool follows_transmitter() const final { return follows_; }
+    void set_calibration_rate(double sample_rate) final { calibration_.set_rate(sample_rate); }
     ::pulsecomp::Stats stats() const final;
+
+    void follow() final { follows_ = true; }
+    void prepare(const ::pulsecomp::Filter& reference) final { core_.prepare(reference); }
+    std::uint64_t next_boundary(std::uint64_t pulse_index) const final;
 
     bool start() override;
     bool stop() override;
@@ -42,6 +55,7 @@ protected:
 
     const ::pulsecomp::StreamCore& core() const { return core_; }
     BlockBuffers& buffers() { return buffers_; }
+    Reporter& reporter() { return reporter_; }
 
 private:
     Input input() final;
@@ -57,6 +71,8 @@ private:
     ::pulsecomp::StreamCore core_;
     BlockBuffers buffers_;
     Reporter reporter_;
+    CalibrationCheck calibration_;
+    SilentInputWatch silent_inputs_;
     std::optional<unsigned> live_port_; ///< The input of a Live reference.
 
     PulseTagReader reader_;
@@ -65,6 +81,10 @@ private:
     std::uint64_t read_until_ = 0;    ///< The reader has the tags before this item.
     bool warned_of_tag_ = false;
     bool warned_of_pairing_ = false;
+
+    std::atomic<bool> follows_ = false;
+    /// The index of the pulse after some recent output's last, or 0 until that is known.
+    std::atomic<std::uint64_t> boundary_ = 0;
 
     ReferencePort reference_port_; ///< Its thread uses the members above, so it comes last.
 };

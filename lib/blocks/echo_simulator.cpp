@@ -1,5 +1,6 @@
 #include <gnuradio/pulsecomp/echo_simulator.h>
 
+#include "blocks/announcer.h"
 #include "blocks/radio_stream.h"
 #include "blocks/ring_window.h"
 #include "blocks/tags.h"
@@ -26,6 +27,15 @@ public:
         window_.enlarge_outputs(channels, sizeof(gr_complex));
     }
 
+    std::uint64_t set_reference(const ::pulsecomp::Filter& reference,
+                                std::optional<std::uint64_t> pulse_index) override {
+        const auto echoes = simulator_.echoes_of(reference);
+        return announcer_.change(
+            {reference, pulse_index},
+            {generating_, [&] { return simulator_.earliest_pulse(); },
+             [&](std::uint64_t first) { simulator_.switch_to(echoes, first); }});
+    }
+
     SimulatorStats stats() const override {
         const std::lock_guard lock(mutex_);
         return stats_;
@@ -34,16 +44,20 @@ public:
     bool start() override {
         simulator_.restart();
         window_.start();
+        announcer_.start();
+        announcer_.follow();
         return true;
     }
 
     bool stop() override {
         window_.stop();
+        announcer_.stop();
         return true;
     }
 
     int work(int noutput_items, gr_vector_const_void_star& /*in*/,
              gr_vector_void_star& out) override {
+        const std::lock_guard generating(generating_);
         const std::size_t count = simulator_.generate(out, noutput_items);
         for (const Simulator::Stamp& stamp : simulator_.stamps()) {
             for (unsigned port = 0; port < out.size(); ++port) {
@@ -59,12 +73,14 @@ public:
     }
 
 private:
+    std::mutex generating_; ///< Keeps a change of waveform out of work().
     Simulator simulator_;
     pmt::pmt_t rate_;
     pmt::pmt_t frequency_;
 
     mutable std::mutex mutex_;
     SimulatorStats stats_;
+    Announcer announcer_{*this};
     RingWindow window_{*this};
 };
 

@@ -1,5 +1,6 @@
 #include <gnuradio/pulsecomp/pulse_source.h>
 
+#include "blocks/announcer.h"
 #include "blocks/radio_stream.h"
 #include "blocks/ring_window.h"
 #include "blocks/tags.h"
@@ -41,9 +42,13 @@ public:
         return true;
     }
 
-    void set_reference(const ::pulsecomp::Filter& reference) override {
-        const std::lock_guard lock(mutex_);
-        train_.set_reference(reference);
+    std::uint64_t set_reference(const ::pulsecomp::Filter& reference,
+                                std::optional<std::uint64_t> pulse_index) override {
+        ::pulsecomp::Filter pulses = train_.pulses_for(reference);
+        return announcer_.change(
+            {reference, pulse_index},
+            {mutex_, [&] { return train_.earliest_pulse(); },
+             [&](std::uint64_t first) { train_.switch_to(std::move(pulses), first); }});
     }
 
     void set_start_time(double seconds) override {
@@ -58,6 +63,8 @@ public:
 
     bool start() override {
         window_.start();
+        announcer_.start();
+        announcer_.follow();
         const std::lock_guard lock(mutex_);
         train_.restart();
         return true;
@@ -65,6 +72,7 @@ public:
 
     bool stop() override {
         window_.stop();
+        announcer_.stop();
         return true;
     }
 
@@ -113,6 +121,7 @@ private:
     mutable std::mutex mutex_;
     PulseTrain train_;
     pmt::pmt_t length_key_;
+    Announcer announcer_{*this};
     RingWindow window_{*this};
 };
 

@@ -1,10 +1,12 @@
 #include "blocks/ring_gate.h"
 
+#include "blocks/radio_stream.h"
 #include "blocks/stream_graph.h"
 
 #include <gnuradio/block_detail.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <mutex>
@@ -178,6 +180,10 @@ const RingGate::Wiring& RingGate::wiring() const {
         }
     }
     found.branches_meet = graph::branches_meet(*d_buffer);
+    found.from_radio =
+        writer_.detail()->source_p() &&
+        std::ranges::any_of(std::array{"uhd", "soapy", "iio", "audio"},
+                            [&](const char* component) { return is_from(writer_, component); });
     return found;
 }
 
@@ -233,13 +239,14 @@ std::size_t RingGate::room() const {
     if (held <= needed + window / 2) {
         state_.in_step = {now, read, rate};
     }
-    std::size_t most = needed + window;
+    const std::size_t capacity = d_buffer->bufsize() - 1;
+    // A radio's pace cannot be measured in its first moments, and need not be.
+    std::size_t most = wiring().from_radio ? capacity : needed + window;
     if (const auto& since = state_.in_step) {
         const double due = pace_tolerance * since->rate * Seconds(now - since->time).count();
         most +=
             static_cast<std::size_t>(std::max(due - static_cast<double>(read - since->read), 0.0));
     }
-    const std::size_t capacity = d_buffer->bufsize() - 1;
     const std::size_t free = std::min(most, capacity) - std::min({held, most, capacity});
     // A writer that has used up its room is ahead of time. It waits until there is a useful amount.
     const bool ahead = free < std::max(std::min(window, capacity) / 4, graph::least_room(writer_));

@@ -83,6 +83,7 @@ private:
         std::size_t others_need = 1; ///< Of the readers that are not members.
         std::size_t users_items = 0; ///< The min_output_buffer that the user has set.
         bool branches_meet = false;
+        bool from_radio = false; ///< The writer is known to keep its own time.
     };
 
     /// The latest moment at which the readers were keeping up with the writer.

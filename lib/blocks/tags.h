@@ -27,6 +27,9 @@ inline const pmt::pmt_t sample_rate = pmt::intern("sample_rate");
 /// True, on the first sample of a recording that is played again.
 inline const pmt::pmt_t repeat = pmt::intern("recording_repeat");
 
+/// The message port that takes or announces a new reference.
+inline const pmt::pmt_t reference = pmt::intern("reference");
+
 // What radios send and take. Times are tuples, as for pulse_time.
 inline const pmt::pmt_t rx_time = pmt::intern("rx_time");
 inline const pmt::pmt_t rx_rate = pmt::intern("rx_rate");

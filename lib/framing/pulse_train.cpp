@@ -34,15 +34,29 @@ PulseTrain::PulseTrain(const Filter& reference, double sample_rate, double pri,
     if (!options_.length_tag.empty() && options_.mode != Transmit::burst) {
         throw std::invalid_argument("length_tag needs mode='burst'");
     }
-    set_reference(reference);
+    switch_to(pulses_for(reference), 0);
     set_start_time(options_.start_time);
 }
 
-void PulseTrain::set_reference(const Filter& reference) {
-    next_pulses_ = pulses_to_send(reference, grid_);
-    for (Sample& sample : next_pulses_->taps) {
+Filter PulseTrain::pulses_for(const Filter& reference) const {
+    Filter pulses = pulses_to_send(reference, grid_);
+    for (Sample& sample : pulses.taps) {
         sample *= static_cast<float>(options_.amplitude);
     }
+    return pulses;
+}
+
+void PulseTrain::switch_to(Filter pulses, std::uint64_t first_pulse) {
+    coming_.erase(coming_.lower_bound(first_pulse), coming_.end());
+    coming_[first_pulse] = std::move(pulses);
+}
+
+std::size_t PulseTrain::length() const {
+    std::size_t longest = pulses_.length();
+    for (const auto& [first_pulse, pulses] : coming_) {
+        longest = std::max(longest, pulses.length());
+    }
+    return longest;
 }
 
 void PulseTrain::set_start_time(double seconds) {
@@ -57,10 +71,10 @@ void PulseTrain::restart() {
 }
 
 void PulseTrain::begin_pulse(std::size_t offset) {
-    if (next_pulses_) {
-        pulses_ = *std::exchange(next_pulses_, std::nullopt);
-    }
     const std::uint64_t index = next_index_++;
+    while (!coming_.empty() && coming_.begin()->first <= index) {
+        pulses_ = std::move(coming_.extract(coming_.begin()).mapped());
+    }
     const std::size_t length = pulses_.length();
     const std::int64_t start = grid_.start(index);
     const bool continuous = options_.mode == Transmit::continuous;

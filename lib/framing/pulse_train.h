@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -31,8 +32,12 @@ public:
 
     PulseTrain(const Filter& reference, double sample_rate, double pri, SourceOptions options);
 
-    /// Each takes effect at the next pulse.
-    void set_reference(const Filter& reference);
+    /// What switch_to() takes for a reference. Any thread may call it. Throws
+    /// std::invalid_argument if the pulses cannot be sent.
+    Filter pulses_for(const Filter& reference) const;
+    /// Sends these from `first_pulse` on, in place of any that were to begin then or later.
+    void switch_to(Filter pulses, std::uint64_t first_pulse);
+    /// Takes effect at the next pulse.
     void set_start_time(double seconds);
 
     /// Abandons the pulse under way, and opens a new transmission with the next.
@@ -46,8 +51,11 @@ public:
 
     const SourceOptions& options() const { return options_; }
     std::uint64_t pulses() const { return begun_; }
-    /// The samples in the next pulse.
-    std::size_t length() const { return next_pulses_ ? next_pulses_->length() : pulses_.length(); }
+    /// The lowest index that a pulse which is still to be made can have. Before the first, the
+    /// start time may yet move it down.
+    std::uint64_t earliest_pulse() const { return begun_ > 0 ? next_index_ : 0; }
+    /// The samples in the longest of the pulses to come.
+    std::size_t length() const;
 
 private:
     void begin_pulse(std::size_t offset);
@@ -56,7 +64,7 @@ private:
     SourceOptions options_;
     PulseGrid grid_;
     Filter pulses_;
-    std::optional<Filter> next_pulses_;
+    std::map<std::uint64_t, Filter> coming_; ///< By their first pulse.
     std::uint64_t next_index_ = 0;
     std::uint64_t begun_ = 0;
     bool open_ = false;

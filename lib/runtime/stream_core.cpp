@@ -1,8 +1,11 @@
 #include "runtime/stream_core.h"
 
+#include "core/same_filter.h"
 #include "runtime/placement.h"
 
 #include <fmt/core.h>
+
+#include <ranges>
 
 namespace pulsecomp {
 
@@ -19,20 +22,39 @@ std::optional<int> StreamCore::card() const {
     return on_gpu ? std::optional(options_.device.index) : std::nullopt;
 }
 
-void StreamCore::set_reference(const Reference& reference) {
+void StreamCore::prepare(const Filter& reference) {
+    constexpr std::size_t most_prepared = 32;
     const std::lock_guard setting(setter_mutex_);
-    backend::OperationPtr next = cutter_.plan(reference);
-    ++changes_;
-    try {
-        prepare_change(std::move(next));
-    } catch (...) {
-        --changes_;
-        throw;
+    prepared_.emplace_back(reference, prepare_change(cutter_.plan(reference)));
+    if (prepared_.size() > most_prepared) {
+        prepared_.pop_front();
     }
 }
 
+void StreamCore::set_reference(const Reference& reference,
+                               std::optional<std::uint64_t> first_pulse) {
+    if (first_pulse && cutter_.layout().pulse_step == 0) {
+        throw std::invalid_argument(
+            "a continuous stream has no pulse_index; use pulse_framer and pulse_compressor");
+    }
+    const std::lock_guard setting(setter_mutex_);
+    // Each change builds on the one prepared before it, so one that is passed over is of no use.
+    while (!prepared_.empty() &&
+           !(reference.filter() && same_filter(prepared_.front().first, *reference.filter()))) {
+        prepared_.pop_front();
+    }
+    Change change = prepared_.empty() ? prepare_change(cutter_.plan(reference))
+                                      : std::move(prepared_.front().second);
+    if (!prepared_.empty()) {
+        prepared_.pop_front();
+    }
+    change.changes = changes_ + 1;
+    schedule(std::move(change), first_pulse);
+    ++changes_;
+}
+
 /// The caller holds `setter_mutex_`.
-void StreamCore::prepare_change(backend::OperationPtr next) {
+StreamCore::Change StreamCore::prepare_change(backend::OperationPtr next) {
     Change change{{next, latest_.pipeline}, nullptr, changes_};
     if (next->has_plan_of(*latest_.operation) &&
         latest_.pipeline->info().device.kind == options_.device.kind) {
@@ -52,11 +74,51 @@ void StreamCore::prepare_change(backend::OperationPtr next) {
         change.tuning.operation = change.tuning.pipeline->shared_operation();
     }
     latest_ = change.tuning;
+    return change;
+}
 
-    std::optional<Change> superseded; // destroyed once the lock is free again
+void StreamCore::schedule(Change change, std::optional<std::uint64_t> first_pulse) {
+    constexpr std::size_t most_scheduled = 4096;
+    change.first_pulse = first_pulse;
+    std::vector<Change> overruled; // destroyed once the lock is free again
     const std::lock_guard lock(change_mutex_);
-    superseded = std::exchange(change_, std::move(change));
+    for (; !scheduled_.empty() && scheduled_.back().first_pulse >= first_pulse;
+         scheduled_.pop_back()) {
+        overruled.push_back(std::move(scheduled_.back()));
+    }
+    if (scheduled_.size() == most_scheduled) {
+        throw std::invalid_argument(
+            fmt::format("{} changes already wait for their pulses", most_scheduled));
+    }
+    scheduled_.push_back(std::move(change));
     has_change_ = true;
+}
+
+/// Makes the input seem to end before the first pulse of a change, so that the cutter finishes what
+/// belongs to the old reference. Once all that is consumed, the change is due.
+StreamBuffers::Input StreamCore::until_change(StreamBuffers& buffers, StreamBuffers::Input input) {
+    if (!has_change_ || input.items == 0) {
+        return input;
+    }
+    const std::lock_guard lock(change_mutex_);
+    for (Change& change : scheduled_) {
+        if (!change.first_pulse) {
+            continue;
+        }
+        const auto offsets = std::views::iota(0UZ, input.items);
+        const auto before = static_cast<std::size_t>(
+            std::ranges::partition_point(offsets,
+                                         [&](std::size_t offset) {
+                                             return buffers.facts(offset).index <
+                                                    *change.first_pulse;
+                                         }) -
+            offsets.begin());
+        if (before > 0) {
+            return before < input.items ? StreamBuffers::Input{before, true} : input;
+        }
+        change.first_pulse.reset();
+    }
+    return input;
 }
 
 bool StreamCore::change_is_due() {
@@ -64,18 +126,21 @@ bool StreamCore::change_is_due() {
         return false;
     }
     const std::lock_guard lock(change_mutex_);
-    return cutter_.can_switch_to(*change_->tuning.operation);
+    return !scheduled_.front().first_pulse &&
+           cutter_.can_switch_to(*scheduled_.front().tuning.operation);
 }
 
 /// Nothing may be in flight.
 void StreamCore::apply_change() {
     std::unique_lock lock(change_mutex_);
     // Another change may have taken the place of the one that was due.
-    if (!cutter_.can_switch_to(*change_->tuning.operation)) {
+    if (scheduled_.front().first_pulse ||
+        !cutter_.can_switch_to(*scheduled_.front().tuning.operation)) {
         return;
     }
-    Change change = *std::exchange(change_, std::nullopt);
-    has_change_ = false;
+    Change change = std::move(scheduled_.front());
+    scheduled_.pop_front();
+    has_change_ = !scheduled_.empty();
     lock.unlock();
 
     if (change.install) {
@@ -122,6 +187,7 @@ std::size_t StreamCore::full_batch() const {
 std::pair<std::size_t, Seconds> StreamCore::wanted(StreamBuffers& buffers,
                                                    StreamBuffers::Input input) {
     const auto now = Clock::now();
+    input = until_change(buffers, input);
     timer_.observe(consumed_ + input.items, cutter_.ready(operation(), buffers, input) > 0, now);
     const Seconds left = timer_.left(now);
     const bool no_room = least_input() >= input_ring_; // for work() to report
@@ -134,6 +200,7 @@ std::pair<std::size_t, Seconds> StreamCore::wanted(StreamBuffers& buffers,
 }
 
 bool StreamCore::stays_awake(StreamBuffers& buffers, StreamBuffers::Input input) {
+    input = options_.resident ? until_change(buffers, input) : input;
     return options_.resident && !input.ended && submitted_ == released_ &&
            cutter_.ready(operation(), buffers, input) == 0 &&
            Clock::now() - last_batch_ < backend::resident_idle_limit;
@@ -144,7 +211,7 @@ void StreamCore::submit_ready(StreamBuffers& buffers, std::span<const void* cons
     if (pipeline().full()) {
         return;
     }
-    const StreamCutter::Source source{buffers, buffers.input(), in};
+    const StreamCutter::Source source{buffers, until_change(buffers, buffers.input()), in};
     if (source.input.ended && submitted_ == 0) {
         if (auto whole = cutter_.plan_short_stream(operation(), source.input.items)) {
             short_stream_ = {
@@ -171,7 +238,7 @@ void StreamCore::submit_ready(StreamBuffers& buffers, std::span<const void* cons
         if (auto adapted = has_change_ ? nullptr : cutter_.adapt(operation(), source)) {
             const std::lock_guard setting(setter_mutex_);
             if (!has_change_) {
-                prepare_change(std::move(adapted));
+                schedule(prepare_change(std::move(adapted)), std::nullopt);
             }
         }
         // A change waits for the batches before it to drain, so none may follow them.

@@ -11,7 +11,8 @@ namespace pulsecomp {
 
 /// Runs an operation on a stream. It submits batches ahead from input that it has not consumed, and
 /// consumes only what is finished, so a failed batch can always be redone.
-/// set_reference() and monitor() are for any thread; one thread at a time calls the rest.
+/// prepare(), set_reference() and monitor() are for any thread; one thread at a time calls the
+/// rest.
 class StreamCore {
 public:
     /// Something that happened at one output item, counted from the first that work() released.
@@ -41,8 +42,14 @@ public:
     /// The card that the buffers should be page-locked for, if any.
     std::optional<int> card() const;
 
-    /// Takes effect at the next batch. Throws, and keeps the old reference, if it does not fit.
-    void set_reference(const Reference& reference);
+    /// Takes effect at the first pulse whose index is `first_pulse` or more, and no output mixes
+    /// pulses from both sides of that. Without one, it takes effect at the next batch. It overrules
+    /// the changes that were to come then or later. Throws, and keeps the old reference, if the new
+    /// one does not fit.
+    void set_reference(const Reference& reference,
+                       std::optional<std::uint64_t> first_pulse = std::nullopt);
+    /// Does the slow part of set_reference() ahead, for a reference that is to be set next.
+    void prepare(const Filter& reference);
 
     /// Begins a stream in buffers of these sizes, in items. With `resume` it follows on the last.
     void start(std::size_t input_ring, std::size_t output_ring, bool locked, bool resume);
@@ -74,13 +81,17 @@ private:
         Tuning tuning;
         std::function<void()> install; ///< Null if the pipeline has the coefficients already.
         std::uint64_t changes = 0;
+        std::optional<std::uint64_t> first_pulse =
+            std::nullopt; ///< Unset once the stream is there.
     };
 
     const Tuning& active() const { return short_stream_ ? *short_stream_ : tuning_; }
     const backend::Operation& operation() const { return *active().operation; }
     Pipeline& pipeline() const { return *active().pipeline; }
 
-    void prepare_change(backend::OperationPtr next);
+    Change prepare_change(backend::OperationPtr next);
+    void schedule(Change change, std::optional<std::uint64_t> first_pulse);
+    StreamBuffers::Input until_change(StreamBuffers& buffers, StreamBuffers::Input input);
     bool change_is_due();
     void apply_change();
     void submit_ready(StreamBuffers& buffers, std::span<const void* const> in,
@@ -96,9 +107,10 @@ private:
 
     std::mutex setter_mutex_; ///< Held while a change is prepared, which may take long.
     Tuning latest_;
+    std::deque<std::pair<Filter, Change>> prepared_; ///< Ahead of set_reference(), in order.
     std::uint64_t changes_ = 0;
     std::mutex change_mutex_;
-    std::optional<Change> change_;
+    std::deque<Change> scheduled_; ///< In the order of their first pulses.
     std::atomic<bool> has_change_{false};
     std::uint64_t applied_changes_ = 0;
 

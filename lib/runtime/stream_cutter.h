@@ -25,7 +25,7 @@ public:
     virtual Input input() = 0;
     /// Output items that can be written, from the first that has not been released.
     virtual std::size_t space() = 0;
-    /// What the stream says of one pulse. Ask in rising order; pulses may be passed over.
+    /// What the stream says of one pulse. It must have arrived.
     virtual PulseFacts facts(std::size_t offset) = 0;
 };
 
@@ -37,6 +37,8 @@ struct StreamLayout {
     /// The sizes of buffer, in items, that keep the device busy.
     std::size_t input_ring = 1;
     std::size_t output_ring = 1;
+    /// Pulses from one output's first to the next one's, or 0 if the items are not pulses.
+    std::size_t pulse_step = 0;
     std::size_t bank = 1; ///< References in each message that changes them.
     /// How long input may wait for a batch to fill.
     Seconds max_latency{0};

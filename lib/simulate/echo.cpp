@@ -14,8 +14,8 @@ namespace pulsecomp {
 namespace {
 
 constexpr int delay_steps = 1024; ///< To a sample.
-constexpr int delay_taps = 32;
-constexpr int taps_before = delay_taps / 2 - 1;
+constexpr int taps_before = Echo::precursor;
+constexpr int delay_taps = 2 * (taps_before + 1);
 using DelayTaps = std::array<float, delay_taps>;
 
 /// Kaiser-windowed sincs, flat to 1e-3 over 86% of the band, for each fraction of a sample.
@@ -118,7 +118,16 @@ std::span<const Sample> Echo::delayed(std::uint64_t pulse, int step) {
     return result.samples;
 }
 
+bool Echo::is_over(std::int64_t sample) const {
+    return end_ <= oldest_ ||
+           (end_ <= grid_.first_from(sample) &&
+            arrival(end_ - 1).first + std::ssize(delayed_.front().samples) <= sample);
+}
+
 void Echo::add_to(std::span<Sample> out, std::int64_t sample) {
+    if (oldest_ >= end_ || grid_.first_from(sample + std::ssize(out) + precursor) <= oldest_) {
+        return;
+    }
     const std::int64_t length = std::ssize(delayed_.front().samples);
     const std::int64_t end = sample + std::ssize(out);
     // Strides that double, then halve, reach today's pulse quickly even from 1970.
@@ -127,7 +136,7 @@ void Echo::add_to(std::span<Sample> out, std::int64_t sample) {
         oldest_ += passed ? stride : 0;
         stride = passed ? stride * 2 : stride / 2;
     }
-    for (std::uint64_t pulse = oldest_;; ++pulse) {
+    for (std::uint64_t pulse = oldest_; pulse < end_; ++pulse) {
         const auto [first, step, exists] = arrival(pulse);
         if (first >= end) {
             return;

@@ -4,6 +4,7 @@
 
 #include <pulsecomp/filter.h>
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
 #include <memory>
@@ -26,11 +27,20 @@ public:
         std::complex<double> gain = 1; ///< At `origin`.
     };
 
+    /// Samples by which an echo's first ripple may come before the echo itself.
+    static constexpr int precursor = 15;
+
     /// `pulses` are without phases. Those come from `sent`, which all the echoes of a scene share.
     Echo(Filter pulses, std::shared_ptr<const Filter> sent, const PulseGrid& grid, Path path);
 
     /// Adds the echo to `out`, which begins at `sample`. Calls go forward in time.
     void add_to(std::span<Sample> out, std::int64_t sample);
+
+    /// Leaves out the pulses before `first`, and those from `end` on.
+    void begin_at(std::uint64_t first) { oldest_ = first; }
+    void end_at(std::uint64_t end) { end_ = std::min(end_, end); }
+    /// Whether all its pulses have arrived before this sample.
+    bool is_over(std::int64_t sample) const;
 
     /// About the memory that echoes take, whose pulses are `length` long in all.
     static std::size_t bytes(std::size_t length, std::size_t cycle) {
@@ -58,6 +68,7 @@ private:
     std::vector<Delayed> delayed_; ///< The latest for each reference of the cycle.
     std::vector<Sample> padded_;
     std::uint64_t oldest_ = 0; ///< Pulses before this have passed.
+    std::uint64_t end_ = UINT64_MAX;
 };
 
 } // namespace pulsecomp

@@ -79,7 +79,7 @@ Filter clutter_returns(const Filter& pulses, std::size_t bins, const Scene& scen
 Simulator::Simulator(const Filter& reference, double sample_rate, double pri, Scene scene)
     : scene_(std::move(scene)), grid_(sample_rate, pri, scene_.epoch) {
     check_scene(scene_, sample_rate);
-    position_ = grid_.nearest_sample("start_time", scene_.start_time);
+    position_ = origin_ = grid_.nearest_sample("start_time", scene_.start_time);
     end_ = std::numeric_limits<std::int64_t>::max();
     if (scene_.pulses) {
         check_between("pulses", static_cast<double>(*scene_.pulses), 0, 1e18 / grid_.interval());
@@ -92,16 +92,18 @@ Simulator::Simulator(const Filter& reference, double sample_rate, double pri, Sc
                                     ? scene_.threads
                                     : std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U);
     check_size("threads", threads, max_threads);
-    lanes_.assign(threads, make_echoes(pulses_to_send(reference, grid_), threads + 1));
+    lanes_.resize(threads);
+    switch_to(echoes_of(reference), 0);
     draw_overflow();
 }
 
-std::vector<Echo> Simulator::make_echoes(Filter pulses, std::size_t copies) const {
+std::vector<Echo> Simulator::echoes_of(const Filter& reference) const {
+    Filter pulses = pulses_to_send(reference, grid_);
     const auto sent = std::make_shared<const Filter>(pulses);
     pulses.phases.clear();
     const std::size_t bins = scene_.clutter > 0 ? grid_.shortest_interval() : 0;
     const std::size_t samples = (scene_.targets.size() + 2) * pulses.length() + bins;
-    check_host_memory("the scene", copies * Echo::bytes(samples, pulses.cycle));
+    check_host_memory("the scene", (lanes_.size() + 1) * Echo::bytes(samples, pulses.cycle));
     std::vector<Echo> echoes;
     const double rate = grid_.sample_rate();
     const double own_delay = scene_.delay * rate;
@@ -117,7 +119,7 @@ std::vector<Echo> Simulator::make_echoes(Filter pulses, std::size_t copies) cons
         const double seconds = 2 * target.range / scene_.wave_speed;
         const double closing = 2 * target.velocity / scene_.wave_speed;
         echoes.emplace_back(pulses, sent, grid_,
-                            Echo::Path{.origin = position_,
+                            Echo::Path{.origin = origin_,
                                        .delay = own_delay + seconds * rate,
                                        .least_delay = own_delay,
                                        .closing = closing,
@@ -125,6 +127,24 @@ std::vector<Echo> Simulator::make_echoes(Filter pulses, std::size_t copies) cons
                                        .gain = target.amplitude});
     }
     return echoes;
+}
+
+void Simulator::switch_to(std::vector<Echo> echoes, std::uint64_t first_pulse) {
+    for (Echo& echo : echoes) {
+        echo.begin_at(first_pulse);
+    }
+    for (std::vector<Echo>& lane : lanes_) {
+        for (Echo& echo : lane) {
+            echo.end_at(first_pulse);
+        }
+        std::erase_if(lane, [&](const Echo& echo) { return echo.is_over(position_); });
+        lane.append_range(echoes);
+    }
+}
+
+/// The filter that delays an echo by a fraction of a sample begins a little before it.
+std::uint64_t Simulator::earliest_pulse() const {
+    return stats_.samples > 0 ? grid_.first_from(position_ + Echo::precursor) : 0;
 }
 
 void Simulator::draw_overflow() {

@@ -33,6 +33,14 @@ public:
     /// Stamps the next sample, as a radio does when it starts streaming.
     void restart() { stamp_due_ = true; }
 
+    /// What switch_to() takes for a reference. Any thread may call it. Throws
+    /// std::invalid_argument if the pulses cannot be sent.
+    std::vector<Echo> echoes_of(const Filter& reference) const;
+    /// Gives these from `first_pulse` on, in place of any that were to begin then or later.
+    void switch_to(std::vector<Echo> echoes, std::uint64_t first_pulse);
+    /// The first pulse that has not touched the output yet.
+    std::uint64_t earliest_pulse() const;
+
     const Scene& scene() const { return scene_; }
     const SimulatorStats& stats() const { return stats_; }
 
@@ -44,7 +52,6 @@ private:
         std::int64_t position = 0;
     };
 
-    std::vector<Echo> make_echoes(Filter pulses, std::size_t copies) const;
     void draw_overflow();
     void apply_overflows();
     void render(std::span<void* const> out, Run run, std::vector<Echo>& echoes) const;
@@ -53,6 +60,7 @@ private:
     PulseGrid grid_;
     std::vector<std::vector<Echo>> lanes_; ///< The echoes, once for each thread.
     std::vector<Run> runs_;
+    std::int64_t origin_ = 0;   ///< The first sample, on the radio's clock.
     std::int64_t position_ = 0; ///< The next sample, on the radio's clock.
     std::int64_t end_ = 0;
     std::size_t listed_overflows_ = 0; ///< How many of the scene's have happened.

@@ -113,7 +113,8 @@ def test_a_typing_error_does_not_delete_the_live_connection(platform, key):
 def test_a_loopback_adds_ports_to_the_framer(platform, loopback, ports):
     block = place(platform, "pulsecomp_pulse_framer", channels="2", loopback=loopback)
     assert_ports_are_the_blocks(block)
-    assert len(block.active_sinks) == len(block.active_sources) == ports
+    for side in (block.active_sinks, block.active_sources):
+        assert sum(port.domain == "stream" for port in side) == ports
 
 
 def test_gate_presum_and_calibration_reach_the_block(platform, tmp_path):

@@ -89,6 +89,20 @@ def test_soapy_radar_through_overflows(soapy_driver, command, tmp_path, model, c
     assert_echo(example, tmp_path, 400 * C / 2 / 5e6, ECHO_DB)
 
 
+@pytest.mark.parametrize("command", ["grc"], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("simulated_radar", {}),
+        ("soapy_radar", {"driver": "pulsecomp_loopback", "device_arguments": "echo=400"}),
+    ],
+)
+def test_the_slider_loses_no_pulse(soapy_driver, command, tmp_path, name, parameters):
+    python, watcher, *arguments = command(name, **parameters)
+    output = output_of([python, watcher.with_name("slide_bandwidth.py"), *arguments], tmp_path)
+    assert float(re.search(r"Weakest pulse: (\S+)", output)[1]) > 0.8
+
+
 FRAMED_BY_TIME = """
 import time
 from gnuradio import blocks, gr, pulsecomp, soapy

@@ -17,7 +17,12 @@ public:
     static sptr make(const ::pulsecomp::Filter& reference, double sample_rate, double pri,
                      ::pulsecomp::Scene scene = {});
 
-    /// Any thread may call it.
+    // Any thread may call these.
+
+    /// As pulse_source's, with the same output port `reference`. Earlier pulses still return.
+    virtual std::uint64_t
+    set_reference(const ::pulsecomp::Filter& reference,
+                  std::optional<std::uint64_t> pulse_index = std::nullopt) = 0;
     virtual ::pulsecomp::SimulatorStats stats() const = 0;
 };
 

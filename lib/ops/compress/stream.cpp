@@ -94,6 +94,7 @@ void CompressionCutter::lay_out(const backend::Taps& taps) {
     }
     gate_ = checked_gate(options_.gate, item_samples_);
     layout_.bank = taps.shape.bank;
+    layout_.pulse_step = continuous_ ? 0 : options_.presum;
     layout_.outputs = options_.channels * (continuous_ ? layout_.bank : 1);
     const std::size_t values = (gate_.stop - gate_.start) * (continuous_ ? 1 : layout_.bank);
     check_size("the number of values in an output item", values, max_pulse_length);
@@ -211,7 +212,7 @@ void CompressionCutter::start(bool resume) {
 
 std::size_t CompressionCutter::ready(const backend::Operation& operation,
                                      StreamBuffers& /*buffers*/, StreamBuffers::Input input) {
-    const std::size_t left = input.items - (cut_ - consumed_);
+    const std::size_t left = input.items - std::min<std::size_t>(input.items, cut_ - consumed_);
     if (input.ended) {
         return ceil_div(left, options_.presum); // The last sum may be short.
     }

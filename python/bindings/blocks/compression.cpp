@@ -19,6 +19,8 @@ PYBIND11_MODULE(_compression, module) {
         module, "computing_block")
         .def("set_reference", &computing_block::set_reference,
              py::call_guard<py::gil_scoped_release>())
+        .def("_set_calibration_rate", &computing_block::set_calibration_rate)
+        .def("follows_transmitter", &computing_block::follows_transmitter)
         .def("stats", [](const computing_block& block) {
             return pulsecomp::python::to_dict(block.stats());
         });

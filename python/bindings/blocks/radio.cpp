@@ -96,7 +96,8 @@ py::dict framer_stats(const blocks::pulse_framer& block) {
     const FramerStats stats = block.stats();
     return py::dict("samples"_a = stats.samples, "pulses"_a = stats.pulses,
                     "lost_samples"_a = stats.lost_samples, "gaps"_a = stats.gaps,
-                    "damaged_pulses"_a = stats.damaged_pulses, "breaks"_a = stats.breaks,
+                    "damaged_pulses"_a = stats.damaged_pulses,
+                    "skipped_pulses"_a = stats.skipped_pulses, "breaks"_a = stats.breaks,
                     "sample_rate"_a = stats.sample_rate, "error"_a = stats.error);
 }
 
@@ -135,10 +136,12 @@ PYBIND11_MODULE(_radio, module) {
         .def("pulses", &blocks::pulse_source::pulses, released);
     RadioClass<blocks::echo_simulator, gr::sync_block>(module, "Simulator")
         .def(py::init(&make_simulator))
+        .def("set_reference", &blocks::echo_simulator::set_reference, released)
         .def("stats", &simulator_stats);
     RadioClass<blocks::pdu_compressor, gr::block>(module, "PduCompressor")
         .def(py::init(&blocks::pdu_compressor::make))
         .def("set_reference", &blocks::pdu_compressor::set_reference, released)
+        .def("_set_calibration_rate", &blocks::pdu_compressor::set_calibration_rate)
         .def("stats", &pdu_stats);
     RadioClass<blocks::frame_tap, gr::sync_block>(module, "FrameTap")
         .def(py::init(&blocks::frame_tap::make))

@@ -6,6 +6,8 @@ from pulsecomp._options import BLOCK_KEYWORDS, BlockOptions, count, engine_optio
 from pulsecomp._references import Live, Reference, as_reference
 
 from . import _compression
+from ._calibrated import tell_calibration_rate
+from ._changes import change_reference
 
 
 class matched_filter(_compression.matched_filter):
@@ -25,13 +27,22 @@ class matched_filter(_compression.matched_filter):
 
     def __init__(self, reference: Reference, **options: Unpack[BlockOptions]) -> None:
         super().__init__(as_reference(reference), engine_options(options, BLOCK_KEYWORDS))
+        tell_calibration_rate(options, self._set_calibration_rate)
 
-    def set_reference(self, reference: Reference | Live, /) -> None:
+    def set_reference(
+        self,
+        reference: Reference | Live,
+        /,
+        pulse_index: float | None = None,
+        *,
+        unless_announced: bool = False,
+    ) -> None:
         """Change the reference, from any thread, at one sample that is tagged `new_reference`.
 
+        A continuous stream has no `pulse_index`. `unless_announced` is as for `pulse_compressor`.
         Raises ValueError, and keeps the old reference, if the new one does not fit the block.
         """
-        super().set_reference(as_reference(reference))
+        change_reference(self, reference, pulse_index, unless_announced)
 
 
 class pulse_compressor(_compression.pulse_compressor):
@@ -54,10 +65,20 @@ class pulse_compressor(_compression.pulse_compressor):
             count("samples_per_pulse", samples_per_pulse),
             engine_options(options, BLOCK_KEYWORDS),
         )
+        tell_calibration_rate(options, self._set_calibration_rate)
 
-    def set_reference(self, reference: Reference | Live, /) -> None:
+    def set_reference(
+        self,
+        reference: Reference | Live,
+        /,
+        pulse_index: float | None = None,
+        *,
+        unless_announced: bool = False,
+    ) -> None:
         """Change the reference, from any thread, at one pulse that is tagged `new_reference`.
 
+        That is the pulse `pulse_index`, or else the next. With `unless_announced` the call does
+        nothing while a transmitter is wired to the port `reference`, as a GRC callback needs.
         Raises ValueError, and keeps the old reference, if the new one does not fit the block.
         """
-        super().set_reference(as_reference(reference))
+        change_reference(self, reference, pulse_index, unless_announced)

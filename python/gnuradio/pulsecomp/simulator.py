@@ -9,6 +9,7 @@ from pulsecomp._options import count
 from pulsecomp._references import Reference, as_filter
 
 from . import _radio
+from ._changes import first_pulse
 
 SPEED_OF_LIGHT = 299_792_458.0
 
@@ -97,3 +98,7 @@ class echo_simulator(_radio.Simulator):
             seed=count("seed", seed),
             threads=count("threads", threads),
         )
+
+    def set_reference(self, reference: Reference, pulse_index: float | None = None) -> int:
+        """Change the waveform and announce it on the port `reference`, as `pulse_source` does."""
+        return super().set_reference(as_filter(reference), first_pulse(pulse_index))
