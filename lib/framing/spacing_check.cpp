@@ -46,12 +46,12 @@ std::optional<double> SpacingCheck::measure(const Interval& interval) {
     made_interval_ = true;
     advised_ = false;
     unmapped_ = 0;
-    if (pulses_ == 1) {
-        return pri_;
+    const long double span = last_->time.samples_since(interval.facts.time, 1);
+    if (span == 0) {
+        return pri_; // The pulses have no times, or there is only one.
     }
     const auto steps = static_cast<double>(pulses_ - 1);
-    const double spacing =
-        static_cast<double>(last_->time.samples_since(interval.facts.time, 1)) / steps;
+    const double spacing = static_cast<double>(span) / steps;
     // Behind a presum or a decimator, pri may also be that of the pulses which were sent.
     const double decimated = pri_ * static_cast<double>(interval.stride);
     const double meant =
