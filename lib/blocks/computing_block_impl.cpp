@@ -25,6 +25,7 @@ computing_block_impl::computing_block_impl(const std::shared_ptr<::pulsecomp::St
       reporter_(*this, *d_logger), reader_(std::move(reader)),
       reference_port_(*this, reporter_, cutter->layout().bank, options.max_latency,
                       [this](const ReferenceChange& change) {
+                          latest_change_ = change.pulse_index.value_or(0);
                           const bool has_pulses = cutter_->layout().pulse_step > 0;
                           core_.set_reference(change.reference,
                                               has_pulses ? change.pulse_index : std::nullopt);
@@ -54,11 +55,17 @@ void computing_block_impl::set_reference(const ::pulsecomp::Reference& reference
     core_.set_reference(reference, pulse_index);
 }
 
+/// Outputs end every `step` pulses from the end of a first one, and each change begins a first one.
 std::uint64_t computing_block_impl::next_boundary(std::uint64_t pulse_index) const {
-    const std::uint64_t known = boundary_;
+    const std::size_t pulses = pulses_an_output_;
+    if (pulses == 0) {
+        return pulse_index;
+    }
+    const std::uint64_t change = latest_change_;
+    const std::uint64_t end =
+        std::max(oldest_pulse_.load(), change < pulse_index ? change : 0) + pulses;
     const std::size_t step = cutter_->layout().pulse_step;
-    return known == 0 ? pulse_index
-                      : pulse_index + (known % step + step - pulse_index % step) % step;
+    return end + ::pulsecomp::ceil_div(std::max(pulse_index, end) - end, step) * step;
 }
 
 ::pulsecomp::Stats computing_block_impl::stats() const {
@@ -85,7 +92,8 @@ bool computing_block_impl::stop() {
     core_.stop();
     buffers_.stop();
     follows_ = false;
-    boundary_ = 0;
+    pulses_an_output_ = 0;
+    latest_change_ = 0;
     return true;
 }
 
@@ -139,7 +147,8 @@ computing_block_impl::Input computing_block_impl::input() {
         cutter_->layout().pulse_step > 0) {
         reference_port_.catch_up([&] { return facts(now.items - 1).index; });
         if (follows_) {
-            boundary_ = facts(0).index + core_.least_input();
+            oldest_pulse_ = facts(0).index;
+            pulses_an_output_ = core_.least_input();
         }
     }
     return now;

@@ -83,8 +83,10 @@ private:
     bool warned_of_pairing_ = false;
 
     std::atomic<bool> follows_ = false;
-    /// The index of the pulse after some recent output's last, or 0 until that is known.
-    std::atomic<std::uint64_t> boundary_ = 0;
+    // What next_boundary() needs to know of the stream.
+    std::atomic<std::size_t> pulses_an_output_ = 0; ///< 0 until a pulse has come.
+    std::atomic<std::uint64_t> oldest_pulse_ = 0;   ///< The index with which a recent output began.
+    std::atomic<std::uint64_t> latest_change_ = 0;  ///< The index that the latest message named.
 
     ReferencePort reference_port_; ///< Its thread uses the members above, so it comes last.
 };

@@ -10,6 +10,7 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 namespace gr::pulsecomp {
@@ -24,11 +25,18 @@ constexpr Seconds window_duration{0.05};
 constexpr Seconds meter_period = 2 * window_duration;
 /// No burst into stock rings is this long, so the stream is truly fast.
 constexpr double long_burst_bytes = 2 << 20;
-/// What GNU Radio's default ring offers its writer at one time.
-constexpr std::size_t stock_offer_bytes = 32UZ << 10;
-constexpr std::size_t least_window_bytes = 1UZ << 10;
+/// A window is smaller than this only if someone takes as long over a few items as over many.
+constexpr double least_window_bytes = 512;
 /// How much faster than its measured rate a writer may run, and still count as keeping time.
 constexpr double pace_tolerance = 1.25;
+
+/// About what a default ring offers its writer at one time, which is half of it. It has 64 KiB, but
+/// more where items fit pages badly.
+std::size_t stock_offer(std::size_t item_bytes) {
+    constexpr std::size_t page = 4096;
+    const std::size_t aligned = std::min(page / std::gcd(item_bytes, page) / 2, 16UZ);
+    return std::max({(32UZ << 10) / item_bytes, aligned, 1UZ});
+}
 
 /// GNU Radio adds only readers of its own types to a ring, but lets a derived class see the list.
 struct ReaderList : gr::buffer {
@@ -151,7 +159,7 @@ bool RingGate::drained() {
 bool RingGate::widen() {
     const gr::thread::scoped_lock lock(*mutex());
     if (state_.refusing) {
-        state_.widening += std::max(unread(), 2 * stock_offer_bytes / get_sizeof_item());
+        state_.widening += std::max(unread(), 2 * stock_offer(get_sizeof_item()));
     }
     return std::exchange(state_.refusing, false);
 }
@@ -207,11 +215,23 @@ std::size_t RingGate::unread() const {
     return items;
 }
 
-/// A writer that gives only what it has loses nothing by a larger offer, and may count on one.
+bool RingGate::is_greedy(Time now) const {
+    return state_.took_all && now - *state_.took_all < Seconds(1);
+}
+
+/// Only a greedy writer gets less than a stock ring would offer. If that slows the
+/// stream to a trickle, some block's calls take long whatever their size, and it gets more again.
 std::size_t RingGate::least_window(Time now) const {
-    const bool greedy = state_.took_all && now - *state_.took_all < Seconds(1);
-    return std::max((greedy ? least_window_bytes : stock_offer_bytes) / d_buffer->get_sizeof_item(),
-                    1UZ);
+    const std::size_t item_bytes = d_buffer->get_sizeof_item();
+    const double least = least_window_bytes / static_cast<double>(item_bytes);
+    if (!is_greedy(now) || (state_.trickled && now - *state_.trickled < Seconds(10))) {
+        return stock_offer(item_bytes);
+    }
+    if (const double rate = state_.reading.last_rate();
+        rate > 0 && rate * window_duration.count() < least) {
+        state_.trickled = now;
+    }
+    return static_cast<std::size_t>(std::ceil(least));
 }
 
 std::size_t RingGate::room() const {
@@ -254,8 +274,10 @@ std::size_t RingGate::room() const {
         state_.in_step.reset();
     }
     state_.refusing = ahead && most < capacity;
+    // A writer that gives only what it has may wait for that, while the readers make more room.
+    const std::size_t usable = is_greedy(now) ? free : capacity - std::min(held, capacity);
     // A pipe's reader or a Throttle holds back all that it is offered until it has the last of it.
-    return state_.offered = state_.refusing ? 0 : std::min(free, window_at(rate));
+    return state_.offered = state_.refusing ? 0 : std::min(usable, window_at(rate));
 }
 
 int RingGate::items_available() const {

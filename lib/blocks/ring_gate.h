@@ -63,6 +63,8 @@ private:
         /// Returns items a second. A burst that is shorter than the meter's period counts as spread
         /// over that period, unless it has more than `long_burst` items.
         double update(std::int64_t count, Time now, double long_burst);
+        /// The rate over the latest whole period, or 0.
+        double last_rate() const { return last_rate_; }
 
     private:
         std::optional<Time> began_;
@@ -101,6 +103,7 @@ private:
         std::int64_t written = 0;
         std::size_t offered = SIZE_MAX;
         std::optional<Time> took_all; ///< When the writer last filled all that it was offered.
+        std::optional<Time> trickled; ///< When a small window last brought the stream near a halt.
         std::size_t widening = 0;
         bool refusing = false;
     };
@@ -110,6 +113,8 @@ private:
     const Wiring& wiring() const;
     std::size_t readers_need() const;
     std::size_t unread() const;
+    /// Whether the writer has lately filled all the room that it was offered.
+    bool is_greedy(Time now) const;
     std::size_t least_window(Time now) const;
     std::size_t room() const;
 

@@ -116,6 +116,25 @@ def test_rings_shrink_when_a_fast_stream_slows_down():
         assert held() < 100_000
 
 
+class SlowCallSink(gr.sync_block):
+    """Takes as long over one item as over thousands, as a sink that draws a plot does."""
+
+    def __init__(self):
+        gr.sync_block.__init__(self, "SlowCallSink", [np.complex64], None)
+        self.calls = 0
+
+    def work(self, inputs, _):
+        time.sleep(0.12)
+        self.calls += 1
+        return len(inputs[0])
+
+
+def test_a_reader_with_slow_calls_is_not_fed_ever_less():
+    sink = SlowCallSink()
+    run(chain(pulsecomp.pulse_source(CHIRP, 1e6, 1e-3, pulses=30), sink))
+    assert sink.calls < 25
+
+
 class Radio(gr.sync_block):
     """Gives samples at its own pace, as far as there is room for them."""
 
