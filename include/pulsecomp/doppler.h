@@ -4,6 +4,7 @@
 #include <pulsecomp/reference.h>
 
 #include <optional>
+#include <span>
 
 namespace pulsecomp {
 
@@ -103,9 +104,11 @@ public:
     /// Processes each whole interval of `in`, which is `[channels][pulses][samples_per_pulse]` in
     /// host memory. `maps` is null, or takes `[maps_per_interval()][interval][doppler][range]`.
     /// The reports are by interval, then channel. `first_pulse` and `references` are as in Shape.
+    /// `damaged` lists the pulses of `in`, in order, in which zeros stand for some lost samples, so
+    /// that their smear is not taken for targets.
     std::vector<MapReport> operator()(const void* in, std::size_t pulses, float* maps = nullptr,
-                                      std::uint64_t first_pulse = 0,
-                                      LiveReferences references = {});
+                                      std::uint64_t first_pulse = 0, LiveReferences references = {},
+                                      std::span<const std::size_t> damaged = {});
     /// The same with `in` and `maps` on a GPU. It waits for `stream` only if it detects, or
     /// if the reference is Live.
     std::vector<MapReport> operator()(const void* in, std::size_t pulses, float* maps,

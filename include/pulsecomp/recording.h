@@ -61,6 +61,8 @@ struct Capture {
     std::optional<double> sample_rate = std::nullopt;
     /// Channels that lost the whole of this capture while the first did not. They hold zeros.
     std::vector<std::size_t> absent = {};
+    /// The flowgraph that recorded it had just been locked, or run again.
+    bool restarted = false;
 };
 
 /// Framed pulses that follow one another evenly, and what the tags of the first of them said.

@@ -7,6 +7,7 @@
 #include "ops/compress/stream.h"
 
 #include <map>
+#include <set>
 
 namespace gr::pulsecomp {
 namespace {
@@ -47,10 +48,33 @@ public:
 
     bool stop() override {
         set_min_noutput_items(0);
+        restarts_.clear();
+        searched_until_ = 0;
         return computing_block_impl::stop();
     }
 
 private:
+    /// Sums begin anew after a lock(). For them to do so when that is replayed, the input seems to
+    /// end before a pulse that has the break `restart`.
+    Input input() override {
+        const Input now = computing_block_impl::input();
+        if (options_.presum == 1) {
+            return now;
+        }
+        const std::uint64_t first = nitems_read(0);
+        if (const std::uint64_t until = first + now.items; until > searched_until_) {
+            get_tags_in_range(tags_, 0, std::max(first, std::exchange(searched_until_, until)),
+                              until, tags::pulse_break);
+            for (const gr::tag_t& tag : tags_) {
+                if (pmt::eq(tag.value, restart_)) {
+                    restarts_.insert(tag.offset);
+                }
+            }
+        }
+        restarts_.erase(restarts_.begin(), restarts_.upper_bound(first));
+        return restarts_.empty() ? now : Input{*restarts_.begin() - first, true};
+    }
+
     void annotate(const ::pulsecomp::StreamCore::Released& released) override {
         // Behind a slow reader, wait for room for a batch rather than compute many small ones.
         set_min_noutput_items(static_cast<int>(std::min(
@@ -62,6 +86,10 @@ private:
         }
         if (const std::size_t pulses = released.consumed % options_.presum; pulses != 0) {
             tag_outputs(released.produced - 1, pmt::intern("short_sum"), pmt::from_uint64(pulses));
+            // The live run lost these pulses, so their sum must complete no interval.
+            if (restarts_.contains(nitems_read(0) + released.consumed)) {
+                tag_outputs(released.produced - 1, tags::pulse_break, restart_);
+            }
         }
     }
 
@@ -118,6 +146,9 @@ private:
     std::vector<PresumTags> presum_tags_; ///< For each channel.
     std::vector<gr::tag_t> tags_;
     std::vector<gr::tag_t> damaged_references_;
+    const pmt::pmt_t restart_ = pmt::intern("restart");
+    std::set<std::uint64_t> restarts_; ///< The input items ahead that have that break.
+    std::uint64_t searched_until_ = 0;
 };
 
 } // namespace

@@ -57,14 +57,15 @@ void computing_block_impl::set_reference(const ::pulsecomp::Reference& reference
 
 /// Outputs end every `step` pulses from the end of a first one, and each change begins a first one.
 std::uint64_t computing_block_impl::next_boundary(std::uint64_t pulse_index) const {
-    const std::size_t pulses = pulses_an_output_;
+    const std::uint64_t stride = stride_;
+    const std::uint64_t pulses = pulses_an_output_ * stride;
     if (pulses == 0) {
         return pulse_index;
     }
     const std::uint64_t change = latest_change_;
     const std::uint64_t end =
         std::max(oldest_pulse_.load(), change < pulse_index ? change : 0) + pulses;
-    const std::size_t step = cutter_->layout().pulse_step;
+    const std::uint64_t step = cutter_->layout().pulse_step * stride;
     return end + ::pulsecomp::ceil_div(std::max(pulse_index, end) - end, step) * step;
 }
 
@@ -143,15 +144,27 @@ int computing_block_impl::fail(const std::exception& error) {
 computing_block_impl::Input computing_block_impl::input() {
     const Input now = buffers_.input();
     const std::uint64_t until = nitems_read(0) + now.items;
-    if (std::exchange(arrived_until_, until) != until && now.items > 0 &&
-        cutter_->layout().pulse_step > 0) {
+    const std::uint64_t fresh = until - std::exchange(arrived_until_, until);
+    if (fresh > 0 && now.items > 0 && cutter_->layout().pulse_step > 0) {
         reference_port_.catch_up([&] { return facts(now.items - 1).index; });
         if (follows_) {
+            learn_stride(now.items - std::min<std::uint64_t>({now.items, fresh, 3}), now.items);
             oldest_pulse_ = facts(0).index;
             pulses_an_output_ = core_.least_input();
         }
     }
     return now;
+}
+
+/// Looks at the newest pulses. A step in their index is a loss, unless it comes twice in a row.
+void computing_block_impl::learn_stride(std::size_t from, std::size_t until) {
+    for (std::size_t offset = from; offset < until; ++offset) {
+        const std::uint64_t index = facts(offset).index;
+        const std::uint64_t step = index - std::min(index, std::exchange(last_index_, index));
+        if (std::exchange(last_step_, step) == step && step > 0) {
+            stride_ = step;
+        }
+    }
 }
 
 ::pulsecomp::PulseFacts computing_block_impl::facts(std::size_t offset) {

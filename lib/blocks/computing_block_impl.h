@@ -39,10 +39,14 @@ public:
                      gr_vector_void_star& out) final;
 
 protected:
+    using Input = ::pulsecomp::StreamBuffers::Input;
+
     /// `operation` is the cutter's plan for the first reference.
     computing_block_impl(const std::shared_ptr<::pulsecomp::StreamCutter>& cutter,
                          ::pulsecomp::backend::OperationPtr operation,
                          const ::pulsecomp::Options& options, PulseTagReader reader);
+
+    Input input() override;
 
     /// Writes the tags and sends the messages of items that are about to be consumed and produced.
     virtual void annotate(const ::pulsecomp::StreamCore::Released& released) = 0;
@@ -58,10 +62,10 @@ protected:
     Reporter& reporter() { return reporter_; }
 
 private:
-    Input input() final;
     std::size_t space() final { return buffers_.space(); }
     ::pulsecomp::PulseFacts facts(std::size_t offset) final;
 
+    void learn_stride(std::size_t from, std::size_t until);
     void read_tags();
     void announce(const ::pulsecomp::StreamCore::Event& event);
     int fail(const std::exception& error);
@@ -87,6 +91,10 @@ private:
     std::atomic<std::size_t> pulses_an_output_ = 0; ///< 0 until a pulse has come.
     std::atomic<std::uint64_t> oldest_pulse_ = 0;   ///< The index with which a recent output began.
     std::atomic<std::uint64_t> latest_change_ = 0;  ///< The index that the latest message named.
+    /// The step in index from one pulse to the next, which a presum before the block widens.
+    std::atomic<std::uint64_t> stride_ = 1;
+    std::uint64_t last_index_ = 0;
+    std::uint64_t last_step_ = 0;
 
     ReferencePort reference_port_; ///< Its thread uses the members above, so it comes last.
 };

@@ -73,10 +73,11 @@ public:
         set_error("");
         guarded([&] {
             const auto interruption = survey_.at_start();
-            if (interruption && !had_failed) {
+            if (interruption && (!had_failed || framer_.awaits_timestamp())) {
                 framer_.resume(*interruption);
             } else {
                 framer_.restart();
+                reported_.clear();
                 std::ranges::fill(inputs_, Input{});
             }
             for (unsigned port = 0; port < inputs_.size(); ++port) {
@@ -127,6 +128,9 @@ public:
                 consume(static_cast<int>(port), static_cast<int>(used - nitems_read(port)));
             }
         });
+        if (!failed_ && !framer_.awaits_timestamp()) {
+            reported_.clear();
+        }
         pass_changes_on(framer_);
         for (std::size_t pulse = 0; pulse < framer_.pulses().size(); ++pulse) {
             write_tags(framer_.pulses()[pulse], nitems_written(0) + pulse);
@@ -191,7 +195,9 @@ private:
         } catch (const std::exception& error) {
             if (!std::exchange(failed_, true)) {
                 set_error(error.what());
-                reporter_.stopped(error);
+                if (std::exchange(reported_, error.what()) != error.what()) {
+                    reporter_.stopped(error);
+                }
             }
         }
     }
@@ -240,6 +246,8 @@ private:
             framer_.note(port, {tag.offset, Kind::rate, read_number(tag.key, tag.value)});
         } else if (tag.key == tags::repeat) {
             framer_.note(port, {tag.offset, Kind::repeat});
+        } else if (tag.key == tags::restart) {
+            framer_.note(port, {tag.offset, Kind::restart});
         }
         if (tag.key == start_key_) {
             framer_.note(port, {tag.offset, Kind::start});
@@ -249,7 +257,7 @@ private:
     /// Whether the tags that this block writes say the same for pulses.
     static bool is_replaced(const pmt::pmt_t& key) {
         return key == tags::rx_time || key == tags::rx_rate || key == tags::pulse_index ||
-               key == tags::pulse_time || key == tags::range_axis;
+               key == tags::pulse_time || key == tags::range_axis || key == tags::restart;
     }
 
     void write_tags(const PulseFacts& pulse, std::uint64_t offset) {
@@ -325,6 +333,7 @@ private:
     SilentInputWatch silent_inputs_;
     PulseTagWriter tag_writer_;
     bool failed_ = false;
+    std::string reported_; ///< An error that outlasts a lock() is told only once.
     bool warned_ = false;
     bool warned_of_tags_ = false;
 

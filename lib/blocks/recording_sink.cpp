@@ -151,9 +151,11 @@ private:
                 news.sample_rate = read_number(tag->key, tag->value);
             } else if (tag->key == tags::rx_freq) {
                 news.frequency = read_number(tag->key, tag->value);
+            } else if (tag->key == tags::restart) {
+                news.restarted = true;
             }
             const bool last_here = tag + 1 == tags_.end() || tag[1].offset != tag->offset;
-            if (last_here && (news.time || news.sample_rate || news.frequency)) {
+            if (last_here && (news.time || news.sample_rate || news.frequency || news.restarted)) {
                 recorder().note(port, tag->offset + shift, std::exchange(news, {}));
             }
         }

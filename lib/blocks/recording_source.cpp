@@ -195,6 +195,9 @@ private:
                 add_item_tag(channel, nitems_written(channel) + item, key, value);
             }
         };
+        if (news.restarted) {
+            add(tags::restart, pmt::PMT_T);
+        }
         if (news.time) {
             add(tags::rx_time, time_tag(*news.time));
         }

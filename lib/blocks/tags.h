@@ -26,6 +26,8 @@ inline const pmt::pmt_t sample_rate = pmt::intern("sample_rate");
 
 /// True, on the first sample of a recording that is played again.
 inline const pmt::pmt_t repeat = pmt::intern("recording_repeat");
+/// True, on the first sample that was recorded after a lock(), or in a later run.
+inline const pmt::pmt_t restart = pmt::intern("recording_restart");
 
 /// The message port that takes or announces a new reference.
 inline const pmt::pmt_t reference = pmt::intern("reference");

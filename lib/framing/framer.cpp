@@ -143,20 +143,26 @@ void Framer::resume(const Interruption& interruption) {
     window_.abandon();
     take_first_stamps(interruption);
     aligner_.discard(interruption.items);
+    stats_.skipped_pulses += interruption.pulses;
+    if (on_grid() && timed_ && !interruption.exact) {
+        unplaced_since_ = item();
+    }
+    interrupt(interruption.items[aligner_.lead()]);
+}
+
+/// Breaks the train of pulses where a flowgraph stood still, live or in a recording. The `lost`
+/// samples are not filled, and the next timestamp corrects their count.
+void Framer::interrupt(std::uint64_t lost) {
+    window_.abandon();
     search_afresh();
     all_begun_ = between_bursts_ = false;
     lost_since_pulse_ = true;
     guessed_ = 0;
 
-    const std::uint64_t lost = interruption.items[aligner_.lead()];
     stats_.gaps += lost > 0 ? 1 : 0;
     stats_.lost_samples += lost;
-    stats_.skipped_pulses += interruption.pulses;
     lost_ += lost + gap_;
     interrupted_ = interrupted_.value_or(0) + lost;
-    if (on_grid() && timed_ && !interruption.exact) {
-        unplaced_since_ = item();
-    }
     break_at(position_ + static_cast<std::int64_t>(std::exchange(gap_, 0) + lost), "restart");
 }
 

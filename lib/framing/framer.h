@@ -74,8 +74,9 @@ public:
 
     /// Throws if the stream so far lacks the timestamp that would put it on the grid.
     void check_timestamps() const;
+    bool awaits_timestamp() const { return unplaced_since_.has_value(); }
     /// True when so many items have passed without a pulse that the user should be told.
-    bool starved() const { return item() - last_pulse_item_ > patience(); }
+    bool starved() const { return !awaits_timestamp() && item() - last_pulse_item_ > patience(); }
 
     /// Items that process() must be given before it can go on: now, and at the most.
     std::size_t needed() const { return needed_; }
@@ -106,6 +107,7 @@ private:
     void set_grid(double sample_rate);
     void fit_to_grid();
     void search_afresh();
+    void interrupt(std::uint64_t lost);
     void take_first_stamps(const Interruption& interruption);
     std::uint64_t patience() const;
     void choose_lead();

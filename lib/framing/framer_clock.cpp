@@ -16,6 +16,7 @@ bool Framer::stamped_within(std::uint64_t items) const {
 void Framer::apply(const StreamEvent& event) {
     switch (event.kind) {
     case StreamEvent::Kind::repeat: apply_repeat(); break;
+    case StreamEvent::Kind::restart: interrupt(0); break;
     case StreamEvent::Kind::rate: apply_rate(event.rate); break;
     case StreamEvent::Kind::time: apply_time(event.time); break;
     case StreamEvent::Kind::start: begin_pulse(); break;

@@ -12,7 +12,7 @@ namespace pulsecomp {
 
 /// What the receiver says of one input item. At one item they apply in the order of Kind.
 struct StreamEvent {
-    enum class Kind { repeat, rate, time, start };
+    enum class Kind { repeat, restart, rate, time, start };
 
     std::uint64_t item = 0;
     Kind kind = Kind::start;

@@ -138,6 +138,7 @@ void read_stamps(const Json& fields, std::optional<double> sample_rate, Recordin
         captures[n].stamped = captures[n].time.has_value();
         captures[n].sample_rate = rate_field(fields[n]);
         captures[n].absent = absent_field(fields[n], info.channels);
+        captures[n].restarted = text_field(fields[n], "pulsecomp:break") == "restart";
         captures[n].lost =
             static_cast<std::int64_t>(count_field(fields[n], "pulsecomp:lost_samples").value_or(0));
     }
@@ -210,6 +211,9 @@ std::string sigmf_capture(const Capture& capture, std::optional<double> sample_r
         fields.add("pulsecomp:lost_samples", capture.lost);
     }
     fields.add("pulsecomp:absent_channels", capture.absent);
+    if (capture.restarted) {
+        fields["pulsecomp:break"] = "restart";
+    }
     if (capture.sample_rate && capture.sample_rate != sample_rate) {
         fields["pulsecomp:sample_rate"] = *capture.sample_rate;
     }

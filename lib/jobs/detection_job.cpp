@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <set>
 
 namespace pulsecomp::io {
 namespace {
@@ -175,8 +176,15 @@ std::size_t DetectionJob::search(const RecordingLoop::Batch& batch,
     const std::size_t count = chain_.intervals(rows);
     const std::size_t cells = with_maps ? axes().pulses * axes().bins : 0;
     maps_.resize(chain_.maps_per_interval() * count * cells);
-    for (MapReport& report : chain_(batch.input, rows, with_maps ? maps_.data() : nullptr,
-                                    intervals[from].facts.index, batch.references)) {
+    std::set<std::size_t> damaged;
+    for (std::size_t n = 0; n < count; ++n) {
+        for (const std::size_t pulse : intervals[from + n].damaged) {
+            damaged.insert(n * step_ + pulse);
+        }
+    }
+    for (MapReport& report :
+         chain_(batch.input, rows, with_maps ? maps_.data() : nullptr, intervals[from].facts.index,
+                batch.references, std::vector(std::from_range, damaged))) {
         const Interval& interval = intervals[from + report.interval];
         const auto map =
             std::span(maps_).subspan((report.channel * count + report.interval) * cells, cells);

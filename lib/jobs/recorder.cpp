@@ -136,6 +136,7 @@ void StreamRecorder::resume(std::span<const std::uint64_t> discarded) {
     if (aligner_) {
         notes_.clear();
         lead_notes_.clear();
+        restarted_ = true;
         broken_ |= discarded.empty();
         discarded_ += discarded.empty() ? 0 : discarded[0];
         const std::vector<std::uint64_t> none(options().channels);
@@ -182,7 +183,8 @@ void StreamRecorder::apply(const RadioNews& news, std::vector<std::size_t> absen
                  .frequency = news.frequency ? news.frequency : last.frequency,
                  .stamped = news.time.has_value(),
                  .sample_rate = news.sample_rate ? news.sample_rate : last.sample_rate,
-                 .absent = std::move(absent)};
+                 .absent = std::move(absent),
+                 .restarted = std::exchange(restarted_, false) || news.restarted};
     // A radio without a clock tells of an overflow only by repeating its rate.
     const bool unmeasured = std::exchange(broken_, false) || (news.sample_rate && !last.time);
     bool foreseen = !news.time && !unmeasured && next.lost == 0;
@@ -195,7 +197,7 @@ void StreamRecorder::apply(const RadioNews& news, std::vector<std::size_t> absen
         // Some drivers round their stamps to nanoseconds.
         foreseen = (news.time || !unmeasured) && std::abs(late) <= std::max(1e-3, 1e-9 * rate);
     }
-    if (captures() == 0 || !foreseen || next.frequency != last.frequency ||
+    if (captures() == 0 || !foreseen || next.restarted || next.frequency != last.frequency ||
         next.sample_rate != last.sample_rate || next.absent != last.absent) {
         count_lost(static_cast<std::uint64_t>(std::max<std::int64_t>(next.lost, 0)));
         capture_ = std::move(next);

@@ -109,6 +109,7 @@ private:
     Capture capture_;
     std::uint64_t discarded_ = 0; ///< Before the next sample.
     bool broken_ = false;         ///< An unknown number of samples is missing there.
+    bool restarted_ = false;      ///< The flowgraph stood still there.
 };
 
 } // namespace pulsecomp::io

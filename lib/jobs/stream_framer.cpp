@@ -49,6 +49,9 @@ bool StreamFramer::suits(const RecordingInfo& info, std::size_t samples_per_puls
 }
 
 void StreamFramer::note(std::size_t input, std::uint64_t item, const RadioNews& news) {
+    if (news.restarted) {
+        framer_.note(input, {item, StreamEvent::Kind::restart});
+    }
     if (news.sample_rate) {
         framer_.note(input, {item, StreamEvent::Kind::rate, *news.sample_rate});
     }

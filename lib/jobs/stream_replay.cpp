@@ -58,6 +58,7 @@ std::uint64_t StreamReplay::pass(std::size_t count, const Tell& tell) {
         const Capture& capture = captures[next_capture_];
         RadioNews news = news_of(capture, capture.start);
         const bool due = restating && capture.start == position_;
+        news.restarted = capture.restarted;
         if (!capture.stamped && !due) {
             news.time.reset();
         }

@@ -11,6 +11,7 @@ struct RadioNews {
     std::optional<RadioTime> time = std::nullopt;
     std::optional<double> sample_rate = std::nullopt;
     std::optional<double> frequency = std::nullopt;
+    bool restarted = false; ///< As in Capture.
 };
 
 /// Follows a recorded stream as it is read, and says what the radio said along the way.

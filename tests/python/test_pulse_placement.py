@@ -149,6 +149,23 @@ def test_a_radio_that_does_not_restate_its_time_after_a_lock_stops_the_block():
     assert "lock()" in framer.stats()["error"]
 
 
+def test_a_missing_timestamp_is_told_once_however_many_locks_follow():
+    radio = Radio(clock(3_000_000), RATE, chunk=20_000, pace=4e6)
+    radio.start = lambda: True
+    graph, framer = gr.top_block(), pulsecomp.pulse_framer(RATE, PRI, 500)
+    graph.connect(radio, framer, blocks.null_sink(4000))
+    status = listen(graph, framer)
+    graph.start()
+    for _ in range(3):
+        enough = framer.stats()["samples"] + 100_000
+        wait_until(lambda enough=enough: framer.stats()["samples"] > enough)
+        graph.lock()
+        graph.unlock()
+    graph.wait()
+    assert [each["event"] for each in status()] == ["stopped"]
+    assert "lock()" in framer.stats()["error"]
+
+
 def test_a_framer_added_under_a_lock_says_if_its_ring_is_too_small():
     graph, source = gr.top_block(), blocks.null_source(8)
     graph.connect(source, blocks.null_sink(8))

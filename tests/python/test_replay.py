@@ -1,6 +1,7 @@
 """A recording gives the detections of the live run, through recording_source and the command."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ pytest.importorskip("gnuradio.gr")
 
 import pmt
 from gnuradio import blocks, gr, pulsecomp
-from radio_rig import capture, run, stamp, stream, tag
+from radio_rig import capture, run, stamp, stream, tag, wait_until
+from scripted_radio import Radio
 
 CHIRP = pulsecomp.lfm(0.5e6, 50e-6, 1e6)
 SWEEP = "--bandwidth", "500k", "--duration", "50us"
@@ -33,9 +35,11 @@ def radio(pri=1e-3, overflows=GAPS, **options):
     return pulsecomp.echo_simulator(CHIRP, 1e6, pri, targets, overflows=overflows, **options)
 
 
-def detect(graph, ports, pri=1e-3, reference=CHIRP, **options):
+def detect(graph, ports, pri=1e-3, reference=CHIRP, pulses=32, run=run, **options):
     """Runs the graph with a detector on these ports, and returns a row for each detection."""
-    detector = pulsecomp.pulse_doppler(reference, LENGTH, 32, 1e6, pri, window="hamming", **options)
+    detector = pulsecomp.pulse_doppler(
+        reference, LENGTH, pulses, 1e6, pri, window="hamming", **options
+    )
     store = blocks.message_debug()
     for number, port in enumerate(ports):
         graph.connect(port, (detector, number))
@@ -46,8 +50,8 @@ def detect(graph, ports, pri=1e-3, reference=CHIRP, **options):
     return np.concatenate(columns, axis=1).T
 
 
-def assert_command_finds(live, path, *options):
-    done = command("detect", path, "--pulses", 32, "--window", "hamming", "--json", *options)
+def assert_command_finds(live, path, *options, pulses=32):
+    done = command("detect", path, "--pulses", pulses, "--window", "hamming", "--json", *options)
     assert done.returncode == 0, done.stderr
     found = np.array(
         [[json.loads(line)[name] for name in COLUMNS] for line in done.stdout.splitlines()], float
@@ -107,6 +111,59 @@ def test_a_stream(sync, pri):
     assert_same(framed(pulsecomp.recording_source("a")), live)
     options = "--samples-per-pulse", LENGTH, "--start-delay", "20us", "--sync", sync
     assert_command_finds(live, "a", *SWEEP, "--pri", pri, *options)
+
+
+@pytest.mark.parametrize("deaf_for, presum", [(0, 1), (2345, 1), (2345, 2)])
+@pytest.mark.parametrize("sync", ["time", "count"])
+def test_a_stream_that_was_locked(sync, deaf_for, presum):
+    air = capture(radio(overflows=[], start_time=0, pulses=330)).data
+    source = Radio(air[:127_100], 1e6, deaf_for=deaf_for)
+    framers = [pulsecomp.pulse_framer(1e6, 1e-3, LENGTH, sync) for _ in range(2)]
+    graph, sink, send = gr.top_block(), pulsecomp.recording_sink("a", carrier=1e9), source.work
+    # The radio pauses a pulse short of an interval, so that both branches have read the same.
+    source.work = lambda *ports: max(send(*ports), 0)
+
+    def run_through_a_lock(graph):
+        graph.start()
+        wait_until(lambda: sink.stats()["samples"] == framers[0].stats()["samples"] == 127_100)
+        time.sleep(0.2)
+        graph.lock()
+        source.start = lambda: resume() or Radio.start(source)
+        graph.unlock()
+        graph.wait()
+
+    def resume():
+        source.air, source.work = air, send
+
+    def summed(graph, source, framer):
+        sums = pulsecomp.pulse_compressor([1], LENGTH, presum=presum)
+        graph.connect(source, framer, sums)
+        return [sums]
+
+    graph.connect(source, sink)
+    live = detect(graph, summed(graph, source, framers[0]), run=run_through_a_lock, carrier=1e9)
+    open_with_sigmf("a.sigmf-meta")
+    graph = gr.top_block()
+    assert_same(detect(graph, summed(graph, pulsecomp.recording_source("a"), framers[1])), live)
+    assert [framers[1].stats()[key] for key in ("breaks", "lost_samples")] == [1, deaf_for]
+    options = "--pri", "1ms", "--samples-per-pulse", LENGTH, "--sync", sync
+    if presum == 1:
+        assert_command_finds(live, "a", *SWEEP, *options)
+
+
+def test_damaged_pulses_give_no_ghosts():
+    """Each overflow takes the echo from one pulse, but leaves it some samples."""
+    gaps = [(1000 * (16 * n + 4 + n % 8) + 60, 900) for n in range(12)]
+    source = pulsecomp.echo_simulator(
+        CHIRP, 1e6, 1e-3, [(15_000, 10, 3)], noise=0.1, pulses=208, overflows=gaps
+    )
+    graph, framer = gr.top_block(), pulsecomp.pulse_framer(1e6, 1e-3, LENGTH)
+    graph.connect(source, pulsecomp.recording_sink("a"))
+    graph.connect(source, framer)
+    live = detect(graph, [framer], pulses=16, pfa=1e-9)
+    assert len(live) == len(set(live[:, 0])) == 13 and live[:, 4].any()
+    options = "--pri", "1ms", "--samples-per-pulse", LENGTH, "--pfa", 1e-9
+    assert_command_finds(live, "a", *SWEEP, *options, pulses=16)
 
 
 @pytest.mark.parametrize("kind", ["stream", "pulses", "file_meta"])

@@ -132,6 +132,22 @@ def test_a_detector_changes_between_two_intervals(overlap):
     assert {each["skipped_pulses"] for each in maps} == {0}
 
 
+def test_a_detector_behind_a_presum_changes_between_two_intervals():
+    transmitter, sink, graph = simulator(), Sink(4 * BINS * 12), gr.top_block()
+    framer, found = pulsecomp.pulse_framer(RATE, PRI, BINS), blocks.message_debug()
+    presum = pulsecomp.pulse_compressor([1], BINS, presum=3, device="cpu")
+    receiver = pulsecomp.pulse_doppler(SWEEPS[0], BINS, 12, RATE, PRI, device="cpu")
+    graph.connect(transmitter, blocks.throttle(8, RATE), framer, presum, receiver, sink)
+    graph.msg_connect(transmitter, "reference", framer, "reference")
+    graph.msg_connect(framer, "reference", receiver, "reference")
+    graph.msg_connect(receiver, "detections", found, "store")
+    slide(graph, transmitter, receiver, sink, SWEEPS[1:] * 2, 36)
+    peaks = sink.data(np.float32).reshape(-1, 12, BINS)[:, :, 100].max(1)
+    assert peaks == pytest.approx(peaks[0], rel=0.05)
+    maps = [pmt.to_python(found.get_message(n)) for n in range(found.num_messages())]
+    assert [each["pulse_index"] for each in maps] == list(range(0, 36 * len(maps), 36))
+
+
 def test_a_change_before_the_start_is_announced_with_its_designed_filter():
     source = pulsecomp.pulse_source(SWEEPS[0], RATE, PRI, pulses=8)
     designed = pulsecomp.mismatched_filter(SWEEPS[3])

@@ -390,11 +390,11 @@ TargetDetection MapDesign::locate(const backend::Hit& hit, const MapTuning& tuni
     return {found, axes.range(found.range_bin - moved), hertz, axes.velocity(row)};
 }
 
-/// For each pulse of one map, whether it adds nothing: its samples are all zero or not finite, or
-/// its Live reference is unusable.
+/// For each pulse of one map, whether it may lack an echo: it is `damaged`, its samples are all
+/// zero or not finite, or its Live reference is unusable.
 std::vector<bool> MapDesign::absent_pulses(const backend::MapOperation& operation,
                                            const backend::Batch& batch, std::size_t interval,
-                                           std::size_t group,
+                                           std::size_t group, std::span<const std::size_t> damaged,
                                            std::optional<CudaStream> stream) const {
     const auto is_blank = [](const auto& samples) {
         return std::ranges::none_of(samples, [](Sample x) { return std::isnormal(std::abs(x)); });
@@ -404,6 +404,9 @@ std::vector<bool> MapDesign::absent_pulses(const backend::MapOperation& operatio
     std::vector<bool> absent(base_.rows);
     for (std::size_t pulse = 0; operation.compress.live && pulse < base_.rows; ++pulse) {
         absent[pulse] = is_lost(batch, first + pulse);
+    }
+    for (const std::size_t pulse : damaged) {
+        absent[pulse] = true;
     }
     for (std::size_t look = 0; look < base_.looks; ++look) {
         const RowRun run = RowRun{pulses.data(group * base_.looks + look), pulses.count,
@@ -446,7 +449,7 @@ double MapDesign::smear(const std::vector<bool>& absent) const {
 
 std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
                                        const backend::Batch& batch, std::size_t interval,
-                                       const MapAxes& axes,
+                                       const MapAxes& axes, std::span<const std::size_t> damaged,
                                        std::optional<CudaStream> stream) const {
     if (!operation.cfar) {
         return {};
@@ -466,7 +469,7 @@ std::vector<MapReport> MapDesign::read(const backend::MapOperation& operation,
         };
         const double share =
             doppler_.cfar.group && std::ranges::any_of(hits, std::bind_front(within, 1))
-                ? smear(absent_pulses(operation, batch, interval, group, stream))
+                ? smear(absent_pulses(operation, batch, interval, group, damaged, stream))
                 : 0;
         for (const backend::Hit& hit : hits) {
             if (share == 0 || !within(share, hit)) {

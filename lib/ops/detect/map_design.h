@@ -49,9 +49,11 @@ public:
     /// The axes of an interval whose stream has said this of its first pulse.
     MapAxes axes_for(const PulseFacts& pulse) const;
     /// What a finished batch found in one of its intervals: a report for each map, or none without
-    /// detection. The caller numbers the interval. `stream` is for a batch that lies on a card.
+    /// detection. The caller numbers the interval. `damaged` is as in Interval, and `stream` is for
+    /// a batch that lies on a card.
     std::vector<MapReport> read(const backend::MapOperation& operation, const backend::Batch& batch,
                                 std::size_t interval, const MapAxes& axes,
+                                std::span<const std::size_t> damaged,
                                 std::optional<CudaStream> stream = std::nullopt) const;
 
     const Options& options() const { return options_; }
@@ -74,7 +76,8 @@ private:
                        std::size_t fewest_samples = 0) const;
     std::vector<bool> absent_pulses(const backend::MapOperation& operation,
                                     const backend::Batch& batch, std::size_t interval,
-                                    std::size_t group, std::optional<CudaStream> stream) const;
+                                    std::size_t group, std::span<const std::size_t> damaged,
+                                    std::optional<CudaStream> stream) const;
     double smear(const std::vector<bool>& absent) const;
     TargetDetection locate(const backend::Hit& hit, const MapTuning& tuning,
                            const MapAxes& axes) const;

@@ -20,6 +20,7 @@ struct Call {
     std::uint64_t first_pulse;
     LiveReferences references;
     std::optional<CudaStream> stream;
+    std::span<const std::size_t> damaged = {};
     std::span<const std::uint64_t> misfires = {};
     std::vector<MapReport> reports = {};
 };
@@ -44,8 +45,8 @@ public:
                 count_lost(batch, overlap, operation_->doppler.pulses_in(count)));
         }
         for (std::size_t number = 0; number < count; ++number, ++next_) {
-            for (MapReport& report :
-                 design_.read(*operation_, batch, number, design_.axes(), call_.stream)) {
+            for (MapReport& report : design_.read(*operation_, batch, number, design_.axes(),
+                                                  damaged_in(next_), call_.stream)) {
                 report.interval = next_;
                 for (TargetDetection& target : report.targets) {
                     target.map = map_number(report.channel, next_);
@@ -56,6 +57,17 @@ public:
     }
 
 private:
+    /// The damaged pulses of an interval, counted from its first.
+    std::vector<std::size_t> damaged_in(std::size_t interval) const {
+        const std::size_t first = interval * design_.step();
+        std::vector<std::size_t> damaged;
+        for (auto pulse = std::ranges::lower_bound(call_.damaged, first);
+             pulse != call_.damaged.end() && *pulse - first < design_.axes().pulses; ++pulse) {
+            damaged.push_back(*pulse - first);
+        }
+        return damaged;
+    }
+
     std::size_t map_number(std::size_t group, std::size_t interval) const {
         return group * design_.intervals(call_.pulses) + interval;
     }
@@ -178,9 +190,13 @@ PulseDoppler& PulseDoppler::operator=(PulseDoppler&&) noexcept = default;
 
 std::vector<MapReport> PulseDoppler::operator()(const void* in, std::size_t pulses, float* maps,
                                                 std::uint64_t first_pulse,
-                                                LiveReferences references) {
-    return impl_->process(
-        {static_cast<const std::byte*>(in), pulses, maps, first_pulse, references, std::nullopt});
+                                                LiveReferences references,
+                                                std::span<const std::size_t> damaged) {
+    if (!std::ranges::is_sorted(damaged)) {
+        throw std::invalid_argument("damaged must list its pulses in order");
+    }
+    return impl_->process({static_cast<const std::byte*>(in), pulses, maps, first_pulse, references,
+                           std::nullopt, damaged});
 }
 
 std::vector<MapReport> PulseDoppler::operator()(const void* in, std::size_t pulses, float* maps,

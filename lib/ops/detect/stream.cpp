@@ -170,7 +170,8 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
         const Interval& interval = intervals_[finished_.size()];
         MapAxes axes = design_.axes_for(interval.facts);
         axes.pri = interval.pri.value_or(axes.pri);
-        finished_.push_back({interval, axes, design_.read(planned, batch, number, axes)});
+        finished_.push_back(
+            {interval, axes, design_.read(planned, batch, number, axes, interval.damaged)});
         for (MapReport& report : finished_.back().reports) {
             report.interval = interval.number;
         }
