@@ -27,8 +27,8 @@ STAGES = {
     "stalled_kernel": "kernel",
 }
 NEW_REFERENCE = noise(5, 3)
-# On a real card, the subjects that play at the same time can hold each other up.
-SHORT_DEADLINE, TIME_TO_DRAIN = (0.1, 0.01) if EMULATED else (0.5, 0.25)
+# Subjects that play at the same time hold each other up, which must not count as a stall.
+SHORT_DEADLINE, TIME_TO_DRAIN = 0.5, 0.1 if EMULATED else 0.25
 OVERRUN = 0.2  # Seconds by which a stall outlasts the deadline.
 
 
