@@ -232,7 +232,7 @@ def small_card(subject):
 @guarantee(fails_over)
 def teardown_in_a_stall(subject):
     """While a kernel hangs, the work ends, its owner is freed and the process exits."""
-    session = on_gpu(subject, deadline=0.1)
+    session = on_gpu(subject, deadline=SHORT_DEADLINE)
     session.orders.inject("stalled_kernel", stall=3600)
     session.feed()
     session.finish()
