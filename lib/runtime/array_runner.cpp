@@ -137,8 +137,6 @@ void ArrayRunner::run_in_host_memory(ArrayJob& job, Prepared& prepared) {
 void ArrayRunner::run_through(Pipeline& pipeline, ArrayJob& job, bool racing) {
     const backend::Operation& operation = pipeline.operation();
     const std::size_t hop = pipeline.info().hop;
-    const auto target = pipeline.info().device.kind == Device::Kind::cuda ? ArrayJob::Target::gpu
-                                                                          : ArrayJob::Target::cpu;
     std::size_t batches = job.batches(operation, hop);
     if (racing) {
         const double share =
@@ -148,7 +146,7 @@ void ArrayRunner::run_through(Pipeline& pipeline, ArrayJob& job, bool racing) {
     try {
         for (std::size_t sent = 0; sent < batches || pipeline.in_flight() > 0;) {
             if (sent < batches && !pipeline.full()) {
-                pipeline.submit(job.describe(operation, hop, sent++, target, pipeline.next()));
+                pipeline.submit(job.describe(operation, hop, sent++, pipeline.next()));
             } else if (const backend::Batch& done = pipeline.finish(); !racing) {
                 job.take(done, *monitor_);
             }
@@ -179,8 +177,7 @@ void ArrayRunner::run_on_card(ArrayJob& job, Prepared& prepared, CudaStream stre
         for (std::size_t number = 0; number < batches; ++number) {
             card_batch_.clear();
             card_batch_.on_card = true;
-            const std::size_t samples =
-                job.describe(*prepared.on_card, 1, number, ArrayJob::Target::on_card, card_batch_);
+            const std::size_t samples = job.describe(*prepared.on_card, 1, number, card_batch_);
             monitor_->count_batch(samples, time_of([&] { stage.run(card_batch_, stream.handle); }));
             job.take(card_batch_, *monitor_);
         }

@@ -32,8 +32,7 @@ public:
     virtual std::size_t batches(const backend::Operation& operation, std::size_t hop) const = 0;
     /// Fills in a cleared batch. Returns the samples that it adds to the statistics.
     virtual std::size_t describe(const backend::Operation& operation, std::size_t hop,
-                                 std::size_t number, Target target,
-                                 backend::Batch& batch) const = 0;
+                                 std::size_t number, backend::Batch& batch) const = 0;
     /// Reads the reports of each finished batch, in order.
     virtual void take(const backend::Batch& batch, Monitor& monitor) = 0;
 };

@@ -301,7 +301,7 @@ StreamCore::Released StreamCore::work(StreamBuffers& buffers, std::span<const vo
 
     Released released;
     released.produced = std::min<std::uint64_t>(finished - released_, most);
-    released.consumed = cutter_.release(operation(), released.produced, in, buffers);
+    released.consumed = cutter_.release(operation(), released.produced, in);
     std::erase_if(events_, [&](auto& entry) {
         const std::uint64_t item = std::max(entry.first, released_) - released_;
         if (item < released.produced) {

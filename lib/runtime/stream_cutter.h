@@ -104,7 +104,7 @@ public:
     /// Lets go of the oldest `outputs`, which may be none. Returns the input items that nothing
     /// needs any more.
     virtual std::size_t release(const backend::Operation& operation, std::size_t outputs,
-                                std::span<const void* const> in, StreamBuffers& buffers) = 0;
+                                std::span<const void* const> in) = 0;
 };
 
 } // namespace pulsecomp

@@ -46,7 +46,7 @@ std::size_t MapJob::batches(const backend::Operation& operation, std::size_t /*h
 }
 
 std::size_t MapJob::describe(const backend::Operation& operation, std::size_t /*hop*/,
-                             std::size_t number, Target /*target*/, backend::Batch& batch) const {
+                             std::size_t number, backend::Batch& batch) const {
     const std::size_t first = number * full_batch(operation);
     const std::size_t count = std::min(full_batch(operation), intervals_ - first);
     describe_intervals(operation, first, count, batch);

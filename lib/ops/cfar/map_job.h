@@ -22,7 +22,7 @@ public:
     std::size_t samples() const final { return intervals_ * interval_samples_; }
     std::size_t batches(const backend::Operation& operation, std::size_t hop) const final;
     std::size_t describe(const backend::Operation& operation, std::size_t hop, std::size_t number,
-                         Target target, backend::Batch& batch) const final;
+                         backend::Batch& batch) const final;
 
 protected:
     virtual backend::OperationPtr plan_batches(std::size_t intervals, std::size_t slots,

@@ -135,8 +135,7 @@ std::size_t CompressJob::batches(const backend::Operation& operation, std::size_
 }
 
 std::size_t CompressJob::describe(const backend::Operation& operation, std::size_t hop,
-                                  std::size_t number, Target /*target*/,
-                                  backend::Batch& batch) const {
+                                  std::size_t number, backend::Batch& batch) const {
     const backend::CompressPlan& plan = plan_of(operation);
     const Cut each = cut(plan, hop);
     const std::size_t bin = number % each.pieces * each.bins;

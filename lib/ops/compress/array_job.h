@@ -26,7 +26,7 @@ public:
     Seconds cpu_time_per_sample() const override { return Seconds(1.5e-9); }
     std::size_t batches(const backend::Operation& operation, std::size_t hop) const override;
     std::size_t describe(const backend::Operation& operation, std::size_t hop, std::size_t number,
-                         Target target, backend::Batch& batch) const override;
+                         backend::Batch& batch) const override;
     void take(const backend::Batch& batch, Monitor& monitor) override;
 
 private:

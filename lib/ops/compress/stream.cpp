@@ -308,8 +308,7 @@ void CompressionCutter::take(const backend::Operation& /*operation*/, const back
 }
 
 std::size_t CompressionCutter::release(const backend::Operation& operation, std::size_t outputs,
-                                       std::span<const void* const> in,
-                                       StreamBuffers& /*buffers*/) {
+                                       std::span<const void* const> in) {
     const std::size_t items = std::min<std::uint64_t>(outputs * options_.presum, cut_ - consumed_);
     released_lost_.clear();
     for (; !lost_.empty() && lost_.front() < consumed_ + items; lost_.pop_front()) {

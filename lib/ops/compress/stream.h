@@ -55,7 +55,7 @@ public:
     void take(const backend::Operation& operation, const backend::Batch& batch,
               Monitor& monitor) override;
     std::size_t release(const backend::Operation& operation, std::size_t outputs,
-                        std::span<const void* const> in, StreamBuffers& buffers) override;
+                        std::span<const void* const> in) override;
 
 private:
     void check_kind(const Reference& reference) const;

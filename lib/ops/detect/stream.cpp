@@ -182,7 +182,7 @@ void MapCutter::take(const backend::Operation& operation, const backend::Batch& 
 }
 
 std::size_t MapCutter::release(const backend::Operation& /*operation*/, std::size_t outputs,
-                               std::span<const void* const> /*in*/, StreamBuffers& /*buffers*/) {
+                               std::span<const void* const> /*in*/) {
     released_.clear();
     if (intervals_.empty() && !spacing_.refusal().empty()) {
         throw std::runtime_error(spacing_.refusal());

@@ -56,7 +56,7 @@ public:
               Monitor& monitor) override;
     /// Throws std::runtime_error, once the maps before them are out, if pulses contradict `pri`.
     std::size_t release(const backend::Operation& operation, std::size_t outputs,
-                        std::span<const void* const> in, StreamBuffers& buffers) override;
+                        std::span<const void* const> in) override;
 
 private:
     backend::OperationPtr plan(MapTuningPtr tuning) const;
