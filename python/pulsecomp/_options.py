@@ -81,6 +81,11 @@ def count(name: str, value: float) -> int:
     return round(value)
 
 
+def optional_count(name: str, value: float | None) -> int | None:
+    """Return `value` as a count, unless it is None."""
+    return None if value is None else count(name, value)
+
+
 def cells(name: str, value: Any, axes: int = 2) -> tuple[int, int]:
     """Return `value` as (doppler, range). One number stands for each of the map's `axes`."""
     if np.shape(value) == (2,):

@@ -5,11 +5,10 @@ from typing import Literal
 import numpy as np
 
 from pulsecomp import _design
-from pulsecomp._options import count
+from pulsecomp._options import count, optional_count
 from pulsecomp._references import Reference, as_filter
 
 from . import _radio
-from ._changes import first_pulse
 
 
 def _sent_pulse(reference: Reference | None) -> list[complex]:
@@ -124,4 +123,6 @@ class pulse_source(_radio.Source):
         By default it is the next pulse that suits the blocks on the port `reference`, which hear of
         the change. Raises ValueError, and changes nothing, if any of them refuses it.
         """
-        return super().set_reference(as_filter(reference), first_pulse(pulse_index))
+        return super().set_reference(
+            as_filter(reference), optional_count("pulse_index", pulse_index)
+        )

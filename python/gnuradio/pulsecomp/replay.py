@@ -3,17 +3,13 @@
 from os import PathLike
 from typing import Literal
 
-from pulsecomp._options import count
+from pulsecomp._options import count, optional_count
 
 from . import _replay
 
 __all__ = ["recording_sink", "recording_source"]
 
 _SampleType = Literal["cf32", "ci16", "ci8", "cu8", "rf32", "ri16"]
-
-
-def _optional_count(name: str, value: float | None) -> int | None:
-    return None if value is None else count(name, value)
 
 
 class recording_sink(_replay.RecordingSink):
@@ -39,7 +35,7 @@ class recording_sink(_replay.RecordingSink):
         carrier: float | None = None,
         overwrite: bool = False,
     ) -> None:
-        length = _optional_count("samples_per_pulse", samples_per_pulse)
+        length = optional_count("samples_per_pulse", samples_per_pulse)
         streams = count("channels", channels)
         super().__init__(path, length, sample_type, streams, sample_rate, carrier, overwrite)
 
@@ -74,8 +70,8 @@ class recording_source(_replay.RecordingSource):
         verify: bool = True,
         override_rate: bool = False,
     ) -> None:
-        streams = _optional_count("channels", channels)
-        length = _optional_count("samples_per_pulse", samples_per_pulse)
+        streams = optional_count("channels", channels)
+        length = optional_count("samples_per_pulse", samples_per_pulse)
         super().__init__(
             path,
             format or "",

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pulsecomp._options import count
+from pulsecomp._options import count, optional_count
 from pulsecomp._references import Reference, as_filter
 
 from . import _radio
-from ._changes import first_pulse
 
 SPEED_OF_LIGHT = 299_792_458.0
 
@@ -101,4 +100,6 @@ class echo_simulator(_radio.Simulator):
 
     def set_reference(self, reference: Reference, pulse_index: float | None = None) -> int:
         """Change the waveform and announce it on the port `reference`, as `pulse_source` does."""
-        return super().set_reference(as_filter(reference), first_pulse(pulse_index))
+        return super().set_reference(
+            as_filter(reference), optional_count("pulse_index", pulse_index)
+        )
